@@ -1,0 +1,296 @@
+/*
+ * libl1cache: a bounded in-process cache (L1) in front of Redis, kept coherent by CLIENT TRACKING.
+ *
+ * Rules that hold for every call:
+ *
+ * Ownership  Inputs are borrowed for the call alone. A value that a read returns is the
+ *            library's, and stays intact until l1_release.
+ * Threads    Any thread may make any call at any time, except that nothing may overlap or follow
+ *            l1_close. No call may be made from a signal handler or be ended by pthread_cancel.
+ *            A cache does not survive fork: open it in the child.
+ * Blocking   A call that needs Redis returns by its timeout. A hit never waits.
+ * Errors     A failure is a negative l1_status, and l1_last_error gives its cause. The library
+ *            never prints, exits, raises SIGPIPE or installs a signal handler.
+ * Structs    A struct that begins with `size` starts from its _INIT macro. Zero selects a field's
+ *            default.
+ *
+ * docs/guarantees.md defines the guarantees that are cited here as G1 to G9.
+ */
+#ifndef L1CACHE_H
+#define L1CACHE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* noplt saves a jump on each call, which shows in the cost of a hit. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define L1_API __attribute__((visibility("default"), noplt))
+#else
+#define L1_API __attribute__((visibility("default")))
+#endif
+
+/* ---- Bytes, statuses and limits ---- */
+
+/* A key or a value: any bytes. `data` may be NULL when `len` is 0. */
+typedef struct l1_bytes {
+    const void *data;
+    size_t len;
+} l1_bytes;
+
+/* A C string as bytes, without its NUL. Copies nothing. */
+static inline l1_bytes l1_str(const char *text)
+{
+    l1_bytes bytes = {text, strlen(text)};
+    return bytes;
+}
+
+/* Zero is success, an answer without a value is positive, a failure is negative. */
+typedef enum l1_status {
+    L1_OK = 0,
+    L1_NOT_FOUND = 1,        /* the key does not exist; an empty value is L1_OK */
+    L1_NOT_CACHED = 2,       /* l1_peek: only Redis could answer */
+    L1_NOT_STORED = 3,       /* l1_set_with: the NX or XX condition did not hold */
+    L1_ERR_INVALID = -1,     /* a bad argument, option or URL */
+    L1_ERR_NO_MEMORY = -2,   /* the process is out of memory, threads or descriptors */
+    L1_ERR_TIMEOUT = -3,     /* no answer in time; a write may still take effect */
+    L1_ERR_UNAVAILABLE = -4, /* Redis cannot be reached */
+    L1_ERR_AUTH = -5,        /* wrong or missing credentials, or a missing ACL permission */
+    L1_ERR_SERVER = -6,      /* an error reply such as WRONGTYPE, or an unsuitable server */
+    L1_ERR_TOO_LARGE = -7,   /* a key or value is longer than L1_MAX_LEN */
+    L1_ERR_ORIGIN = -8,      /* reserved for callbacks that reach the data's origin */
+    L1_ERR_LIMITED = -9      /* too many requests are already waiting for Redis */
+} l1_status;
+
+/* The status as it is spelled above, such as "L1_NOT_FOUND". The string is static. */
+L1_API const char *l1_status_name(l1_status status);
+
+/*
+ * The cause of this thread's latest failure and, where there is one, the remedy. It never holds a
+ * password. The string is the library's, and the thread's next failure overwrites it.
+ */
+L1_API const char *l1_last_error(void);
+
+/* The longest key or value that a call accepts, which is also Redis's default limit. */
+#define L1_MAX_LEN ((size_t)512 * 1024 * 1024)
+
+/* Either one lifts the limit that a duration sets. */
+#define L1_FOREVER UINT64_MAX
+#define L1_OFF (UINT64_MAX - 1)
+
+/* ---- Opening and closing ---- */
+
+typedef struct l1_cache l1_cache;
+
+/* Flags for l1_options. No two kinds of flag share a bit, so a misplaced one is refused. */
+enum {
+    /* Redis remembers the keys that this cache read, and announces changes to those. Default. */
+    L1_TRACK_OPTIN = 1 << 0,
+    /* Redis announces every change under `prefixes`, and remembers no keys. */
+    L1_TRACK_BCAST = 1 << 1,
+    /* l1_open succeeds while Redis cannot be reached, and connects in the background. */
+    L1_OPEN_OFFLINE = 1 << 4,
+    /* After a failed attempt to connect, calls fail at once instead of awaiting the next one. */
+    L1_FAIL_FAST = 1 << 5,
+    /* l1_open takes max_memory from the system at once. Otherwise it is taken as L1 fills. */
+    L1_PREFAULT = 1 << 6,
+    /* Keeps L1 off transparent huge pages, which speed up hits but are taken 2 MiB at a time. */
+    L1_NO_HUGE_PAGES = 1 << 7
+};
+
+typedef enum l1_log_level {
+    L1_LOG_ERROR = 1,   /* needs a person: Redis refuses the credentials or the set-up */
+    L1_LOG_WARNING = 2, /* a connection was lost or failed, or reads cannot be cached */
+    L1_LOG_INFO = 3     /* a connection is ready */
+} l1_log_level;
+
+/*
+ * Receives one line of printable text, borrowed for the call. Lines arrive in order, on a thread
+ * that does nothing else, so the callback may block and may make any call except l1_close.
+ */
+typedef void (*l1_log_fn)(void *context, l1_log_level level, const char *message);
+
+typedef struct l1_options {
+    size_t size;
+    /*
+     * redis://[[USER]:PASSWORD@]HOST[:PORT][/DB] or unix://[[USER]:PASSWORD@]/PATH[?db=DB].
+     * Default: redis://127.0.0.1:6379.
+     */
+    const char *url;
+    uint32_t flags;
+    /* Only keys that start with one of these enter L1; others are read from Redis each time. */
+    const char *const *prefixes;
+    size_t prefix_count; /* 0: every key */
+    /*
+     * Bytes for all of L1 (G8), from 64 KiB to 32 GiB; default 64 MiB. A value larger than an
+     * eighth of it, or with a key longer than 65,535 bytes, is returned but not kept.
+     */
+    size_t max_memory;
+    size_t max_entries;        /* a second limit on L1; default none */
+    uint64_t timeout_ms;       /* for a whole call, retries included (G9); default 1000 */
+    uint64_t max_staleness_ms; /* how far a read may lag behind Redis (G2); default 1000 */
+    uint64_t max_age_ms;       /* longest stay in L1, less up to 15% (G5); default 10 minutes */
+    l1_log_fn log;             /* default: nothing is logged */
+    void *log_context;
+} l1_options;
+
+#define L1_OPTIONS_INIT {.size = sizeof(l1_options)}
+
+/*
+ * Connects to Redis and starts the cache's I/O thread. Blocks for up to timeout_ms. NULL `options`
+ * selects every default. On failure *cache is NULL and there is nothing to close.
+ *
+ * Errors: L1_ERR_INVALID, L1_ERR_NO_MEMORY, L1_ERR_AUTH, L1_ERR_SERVER (no RESP3, no tracking, no
+ * such database) and, without L1_OPEN_OFFLINE, L1_ERR_UNAVAILABLE and L1_ERR_TIMEOUT.
+ */
+L1_API l1_status l1_open(const l1_options *options, l1_cache **cache);
+
+/*
+ * Disconnects and frees everything. Release all values first. Waits for the log callback to take
+ * its last lines, but never for Redis. NULL is ignored.
+ */
+L1_API void l1_close(l1_cache *cache);
+
+/* ---- Reading ---- */
+
+/*
+ * The outcome of a read. With L1_OK, `data` is immutable, 8-byte aligned and followed by a NUL that
+ * `len` does not count; it stays intact until l1_release, whatever happens to the key. With any
+ * other status it is NULL. The struct may be moved, also to another thread. A held value keeps its
+ * own bytes in memory and delays nothing.
+ */
+typedef struct l1_value {
+    const void *data;
+    size_t len;
+    l1_status status;
+    bool stale; /* served past its freshness; no option allows that yet, so it is false */
+    void *private_[3];
+} l1_value;
+
+/*
+ * Reads a string key: from L1 if it is there and fresh, otherwise from Redis, blocking for up to
+ * timeout_ms. Concurrent misses on one key share one fetch, and L1 also remembers that a key is
+ * absent. Always fills in *value, without releasing what it held before.
+ *
+ * Returns L1_OK, L1_NOT_FOUND, or L1_ERR_SERVER (WRONGTYPE: the key is not a string),
+ * L1_ERR_TIMEOUT, L1_ERR_UNAVAILABLE, L1_ERR_AUTH, L1_ERR_LIMITED, L1_ERR_TOO_LARGE,
+ * L1_ERR_NO_MEMORY or L1_ERR_INVALID.
+ */
+L1_API l1_status l1_get(l1_cache *cache, l1_bytes key, l1_value *value);
+
+/*
+ * Like l1_get, but never waits and never asks Redis.
+ *
+ * Returns L1_OK, L1_NOT_FOUND (a remembered absence), L1_NOT_CACHED or L1_ERR_INVALID.
+ */
+L1_API l1_status l1_peek(l1_cache *cache, l1_bytes key, l1_value *value);
+
+/*
+ * Reads `count` keys into as many values, with the misses pipelined under one timeout. The keys
+ * are read one by one, not as a snapshot. values[i].status is each key's outcome, as from l1_get.
+ *
+ * Returns L1_OK if every key was answered, found or not, and otherwise the first failure. Release
+ * the values in both cases.
+ */
+L1_API l1_status l1_mget(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values);
+
+/* Flags for l1_read_options. */
+enum {
+    L1_READ_BYPASS = 1 << 8 /* read from Redis, and leave L1 as it is */
+};
+
+typedef struct l1_read_options {
+    size_t size;
+    uint32_t flags;
+    uint64_t timeout_us; /* default: the cache's timeout_ms */
+} l1_read_options;
+
+#define L1_READ_OPTIONS_INIT {.size = sizeof(l1_read_options)}
+
+/* l1_get and l1_mget with choices for this call. `how` may be NULL. */
+L1_API l1_status l1_get_with(l1_cache *cache, l1_bytes key, const l1_read_options *how,
+                             l1_value *value);
+L1_API l1_status l1_mget_with(l1_cache *cache, const l1_bytes *keys, size_t count,
+                              const l1_read_options *how, l1_value *values);
+
+/*
+ * Gives a value back and clears it, all but its status. Never blocks or fails, on any thread. Only
+ * L1_OK needs it; releasing another outcome, a zeroed struct or NULL, or releasing the same struct
+ * twice, does nothing. Of two copies of one struct, release only one.
+ */
+L1_API void l1_release(l1_value *value);
+
+/* ---- Writing ---- */
+
+/*
+ * Stores a value in Redis, to expire after ttl_ms (0: never). Blocks for up to timeout_ms. After
+ * L1_OK, every thread using this cache reads this write or a later one (G3).
+ *
+ * Errors are those of l1_get, with L1_ERR_SERVER for a refusal such as OOM or READONLY. A write is
+ * never sent twice, so after L1_ERR_TIMEOUT or L1_ERR_UNAVAILABLE it may or may not take effect.
+ */
+L1_API l1_status l1_set(l1_cache *cache, l1_bytes key, l1_bytes value, uint64_t ttl_ms);
+
+/* Deletes a key of any type, and is otherwise like l1_set. L1_OK whether or not it existed. */
+L1_API l1_status l1_del(l1_cache *cache, l1_bytes key);
+
+/* Flags for l1_write_options. */
+enum {
+    L1_SET_NX = 1 << 12,     /* only if the key does not exist */
+    L1_SET_XX = 1 << 13,     /* only if the key exists */
+    L1_SET_KEEPTTL = 1 << 14 /* keep the key's present TTL; ttl_ms must be 0 */
+};
+
+typedef struct l1_write_options {
+    size_t size;
+    uint32_t flags;
+    uint64_t timeout_us; /* default: the cache's timeout_ms */
+    uint64_t ttl_ms;     /* default: no TTL */
+} l1_write_options;
+
+#define L1_WRITE_OPTIONS_INIT {.size = sizeof(l1_write_options)}
+
+/* l1_set with choices for this call. `how` may be NULL. L1_NOT_STORED if NX or XX did not hold. */
+L1_API l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value,
+                             const l1_write_options *how);
+
+/*
+ * Catches up with Redis: after L1_OK, reads see every write that Redis acknowledged to any client
+ * before the call (G4). Takes one round trip, or two with L1_TRACK_BCAST, and concurrent callers
+ * share them. Blocks for up to timeout_ms.
+ *
+ * Errors: L1_ERR_TIMEOUT, L1_ERR_UNAVAILABLE, L1_ERR_AUTH, L1_ERR_SERVER, L1_ERR_LIMITED,
+ * L1_ERR_NO_MEMORY, L1_ERR_INVALID.
+ */
+L1_API l1_status l1_sync(l1_cache *cache);
+
+/* ---- Statistics ---- */
+
+typedef struct l1_stats {
+    size_t size;
+    uint64_t hits;          /* keys answered from L1, remembered absences included */
+    uint64_t misses;        /* keys that L1 could not answer, l1_peek's included */
+    uint64_t invalidations; /* keys that Redis announced as changed, cached or not */
+    uint64_t evictions;     /* entries removed to make room */
+    uint64_t reconnects;    /* times the tracking connection was ready again after a loss */
+    uint64_t entries;       /* in L1 now; one that expired counts until it is replaced or evicted */
+    uint64_t memory_used;   /* bytes of max_memory in use now */
+    uint64_t fetches;       /* reads sent to Redis; fewer than misses when callers share one */
+    uint64_t flushes;       /* times L1 was emptied, by a flush in Redis or a lost connection */
+} l1_stats;
+
+#define L1_STATS_INIT {.size = sizeof(l1_stats)}
+
+/* Fills in the fields that stats->size has room for. Never waits for Redis, and cannot fail. */
+L1_API void l1_get_stats(l1_cache *cache, l1_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

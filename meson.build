@@ -1,0 +1,24 @@
+project('libl1cache', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: [
+    'c_std=c11',
+    'buildtype=debugoptimized',
+    'warning_level=2',
+    'default_library=both',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', language: 'c')
+
+threads = dependency('threads')
+hiredis = dependency('hiredis', version: '>= 1.0.2', include_type: 'system')
+ck = dependency('ck', include_type: 'system')
+xxhash_headers = dependency('libxxhash', version: '>= 0.8.0').partial_dependency(compile_args: true)
+cc.has_header('uthash.h', required: true)
+
+public_include = include_directories('include')
+install_headers('include/l1cache.h')
+
+subdir('libl1cache')
