@@ -22,3 +22,4 @@ public_include = include_directories('include')
 install_headers('include/l1cache.h')
 
 subdir('libl1cache')
+subdir('tests/support')

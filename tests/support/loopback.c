@@ -1,0 +1,83 @@
+#include "loopback.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+typedef union address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+} address;
+
+static address loopback_address(int family, int port)
+{
+    address result = {.ipv6 = {.sin6_family = (sa_family_t)family}};
+    if (family == AF_INET6) {
+        result.ipv6.sin6_port = htons((uint16_t)port);
+        result.ipv6.sin6_addr = in6addr_loopback;
+    } else {
+        result.ipv4.sin_port = htons((uint16_t)port);
+        result.ipv4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    }
+    return result;
+}
+
+static int close_and_fail(int fd)
+{
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+int loopback_bind(int family, int *port)
+{
+    int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    int on = 1;
+    address local = loopback_address(family, *port);
+    socklen_t len = sizeof local;
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        bind(fd, &local.any, len) != 0 || getsockname(fd, &local.any, &len) != 0)
+        return close_and_fail(fd);
+    *port = ntohs(family == AF_INET6 ? local.ipv6.sin6_port : local.ipv4.sin_port);
+    return fd;
+}
+
+int loopback_connect(int port)
+{
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    address remote = loopback_address(AF_INET, port);
+    if (connect(fd, &remote.any, sizeof remote.ipv4) != 0)
+        return close_and_fail(fd);
+    socket_disable_nagle(fd);
+    return fd;
+}
+
+void socket_disable_nagle(int fd)
+{
+    int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+bool socket_send_all(int fd, const void *data, size_t len)
+{
+    const char *next = data;
+    while (len > 0) {
+        ssize_t sent = send(fd, next, len, MSG_NOSIGNAL);
+        if (sent < 0 && errno == EINTR)
+            continue;
+        if (sent < 0)
+            return false;
+        next += sent;
+        len -= (size_t)sent;
+    }
+    return true;
+}

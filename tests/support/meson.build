@@ -1,0 +1,5 @@
+# Needs neither cmocka nor hiredis, so that the demo and l1bench can start a Redis too.
+redis_server_dep = declare_dependency(
+  link_with: static_library('redis_server', 'loopback.c', 'server.c', build_by_default: false),
+  include_directories: include_directories('.'),
+)
