@@ -13,10 +13,12 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 
 threads = dependency('threads')
-hiredis = dependency('hiredis', version: '>= 1.0.2', include_type: 'system')
-ck = dependency('ck', include_type: 'system')
 xxhash_headers = dependency('libxxhash', version: '>= 0.8.0').partial_dependency(compile_args: true)
-cc.has_header('uthash.h', required: true)
+if not get_option('store_only')
+  hiredis = dependency('hiredis', version: '>= 1.0.2', include_type: 'system')
+  ck = dependency('ck', include_type: 'system')
+  cc.has_header('uthash.h', required: true)
+endif
 
 public_include = include_directories('include')
 install_headers('include/l1cache.h')

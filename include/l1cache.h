@@ -139,7 +139,10 @@ typedef struct l1_options {
     void *log_context;
 } l1_options;
 
-#define L1_OPTIONS_INIT {.size = sizeof(l1_options)}
+#define L1_OPTIONS_INIT                                                                            \
+    {                                                                                              \
+        .size = sizeof(l1_options)                                                                 \
+    }
 
 /*
  * Connects to Redis and starts the cache's I/O thread. Blocks for up to timeout_ms. NULL `options`
@@ -210,7 +213,10 @@ typedef struct l1_read_options {
     uint64_t timeout_us; /* default: the cache's timeout_ms */
 } l1_read_options;
 
-#define L1_READ_OPTIONS_INIT {.size = sizeof(l1_read_options)}
+#define L1_READ_OPTIONS_INIT                                                                       \
+    {                                                                                              \
+        .size = sizeof(l1_read_options)                                                            \
+    }
 
 /* l1_get and l1_mget with choices for this call. `how` may be NULL. */
 L1_API l1_status l1_get_with(l1_cache *cache, l1_bytes key, const l1_read_options *how,
@@ -253,7 +259,10 @@ typedef struct l1_write_options {
     uint64_t ttl_ms;     /* default: no TTL */
 } l1_write_options;
 
-#define L1_WRITE_OPTIONS_INIT {.size = sizeof(l1_write_options)}
+#define L1_WRITE_OPTIONS_INIT                                                                      \
+    {                                                                                              \
+        .size = sizeof(l1_write_options)                                                           \
+    }
 
 /* l1_set with choices for this call. `how` may be NULL. L1_NOT_STORED if NX or XX did not hold. */
 L1_API l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value,
@@ -284,7 +293,10 @@ typedef struct l1_stats {
     uint64_t flushes;       /* times L1 was emptied, by a flush in Redis or a lost connection */
 } l1_stats;
 
-#define L1_STATS_INIT {.size = sizeof(l1_stats)}
+#define L1_STATS_INIT                                                                              \
+    {                                                                                              \
+        .size = sizeof(l1_stats)                                                                   \
+    }
 
 /* Fills in the fields that stats->size has room for. Never waits for Redis, and cannot fail. */
 L1_API void l1_get_stats(l1_cache *cache, l1_stats *stats);

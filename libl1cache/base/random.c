@@ -1,0 +1,20 @@
+#include "base/random.h"
+
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+uint64_t random_seed(void)
+{
+    /* Early in boot the kernel has no entropy, and waiting for it would break the timeout. */
+    uint64_t seed = 0;
+    return getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed ? seed : clock_now();
+}
+
+uint64_t random_up_to(uint64_t *state, uint64_t most)
+{
+    ++*state;
+    uint64_t draw = hash_bytes((l1_bytes){state, sizeof *state}, 0);
+    return most == UINT64_MAX ? draw : draw % (most + 1);
+}

@@ -1,0 +1,13 @@
+/* Randomness for hash seeds and jitter. */
+#ifndef L1_BASE_RANDOM_H
+#define L1_BASE_RANDOM_H
+
+#include <stdint.h>
+
+/* From the kernel, so it differs between processes that start together. */
+uint64_t random_seed(void);
+
+/* A cheap draw from 0 to `most`, which advances *state. */
+uint64_t random_up_to(uint64_t *state, uint64_t most);
+
+#endif

@@ -1,0 +1,30 @@
+/* Non-blocking stream sockets that raise no signal. Failures are negated errno values. */
+#ifndef L1_BASE_SOCKET_H
+#define L1_BASE_SOCKET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#define SOCKET_MAX_PATH_LEN 107
+
+/* These return a descriptor, whose connection may still be in progress. */
+int socket_connect(const struct sockaddr *address, socklen_t length);
+int socket_connect_path(const char *path);
+
+/* 0 once connected, or -EINPROGRESS. */
+int socket_connect_result(int fd);
+
+/* -EAGAIN if they would block. Receiving 0 bytes is the end of the stream. */
+ssize_t socket_send(int fd, const void *bytes, size_t length);
+ssize_t socket_receive(int fd, void *buffer, size_t size);
+
+/* Waits until there is something to receive, or until the deadline. It may return early. */
+void socket_await_input(int fd, uint64_t deadline);
+
+/* Wakes any thread that waits on the socket, and keeps the descriptor's number taken. */
+void socket_interrupt(int fd);
+void socket_close(int fd);
+
+#endif

@@ -1,0 +1,143 @@
+#include "base/thread.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <linux/membarrier.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+l1_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    if (failure != 0)
+        return error_set(L1_ERR_NO_MEMORY, "cannot start a thread: %s", errno_phrase(failure).text);
+    pthread_setname_np(*thread, name);
+    return L1_OK;
+}
+
+void mutex_init(pthread_mutex_t *mutex)
+{
+    *mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+}
+
+/* ---- Numbers ---- */
+
+static atomic_bool number_taken[THREAD_NUMBER_LIMIT];
+static _Atomic uint32_t number_end = 1;
+static _Atomic(void (*)(void)) forget_number;
+static _Thread_local uint32_t own_number;
+static pthread_key_t exit_key;
+static bool exit_key_exists;
+
+static void return_number(void *taken)
+{
+    /* Relaxed: this thread stored the same pointer itself. */
+    atomic_load_explicit(&forget_number, memory_order_relaxed)();
+    own_number = 0;
+    /* Release: the next owner continues from whatever this thread left under the number. */
+    atomic_store_explicit((atomic_bool *)taken, false, memory_order_release);
+}
+
+static void create_exit_key(void)
+{
+    exit_key_exists = pthread_key_create(&exit_key, return_number) == 0;
+}
+
+static uint32_t take_number(void)
+{
+    for (uint32_t number = 1; number < THREAD_NUMBER_LIMIT; number++) {
+        /* The load is only a hint. Acquire pairs with return_number. */
+        if (!atomic_load_explicit(&number_taken[number], memory_order_relaxed) &&
+            !atomic_exchange_explicit(&number_taken[number], true, memory_order_acquire))
+            return number;
+    }
+    return 0;
+}
+
+uint32_t thread_number(void (*forget)(void))
+{
+    if (own_number != 0)
+        return own_number;
+
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_exit_key);
+    uint32_t number = exit_key_exists ? take_number() : 0;
+    if (number == 0)
+        return 0;
+    /* Relaxed: every thread stores the same pointer. */
+    atomic_store_explicit(&forget_number, forget, memory_order_relaxed);
+    if (pthread_setspecific(exit_key, (void *)&number_taken[number]) != 0) {
+        return_number((void *)&number_taken[number]);
+        return 0;
+    }
+    /* Sequentially consistent: a scan must cover the number before the thread first uses it. */
+    uint32_t end = atomic_load(&number_end);
+    while (end <= number && !atomic_compare_exchange_weak(&number_end, &end, number + 1)) {
+    }
+    own_number = number;
+    return number;
+}
+
+uint32_t thread_number_end(void)
+{
+    return atomic_load(&number_end);
+}
+
+/* ---- The asymmetric barrier ---- */
+
+bool threads_barrier_enable(void)
+{
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+bool threads_barrier(void)
+{
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+/* ---- Latches ---- */
+
+enum {
+    LATCH_CLOSED,
+    LATCH_AWAITED,
+    LATCH_OPEN
+};
+
+void latch_open(struct latch *latch)
+{
+    /* Release publishes the opener's writes to latch_is_open. */
+    if (atomic_exchange_explicit(&latch->state, LATCH_OPEN, memory_order_release) == LATCH_AWAITED)
+        syscall(SYS_futex, &latch->state, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+bool latch_is_open(struct latch *latch)
+{
+    /* Acquire pairs with latch_open. */
+    return atomic_load_explicit(&latch->state, memory_order_acquire) == LATCH_OPEN;
+}
+
+bool latch_wait(struct latch *latch, uint64_t deadline)
+{
+    struct timespec until = timespec_of(deadline);
+    while (!latch_is_open(latch)) {
+        /* Relaxed: it only asks the opener for a wake-up, and the kernel compares again. */
+        uint32_t closed = LATCH_CLOSED;
+        atomic_compare_exchange_strong_explicit(&latch->state, &closed, LATCH_AWAITED,
+                                                memory_order_relaxed, memory_order_relaxed);
+        if (syscall(SYS_futex, &latch->state, FUTEX_WAIT_BITSET_PRIVATE, LATCH_AWAITED,
+                    deadline == NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY) != 0 &&
+            errno == ETIMEDOUT)
+            return latch_is_open(latch);
+    }
+    return true;
+}

@@ -1,0 +1,73 @@
+/*
+ * What stands behind an l1_value. It is either a protection slot, which a release just zeroes, or
+ * some counted object with a function that drops it.
+ */
+#ifndef L1_BASE_VALUE_H
+#define L1_BASE_VALUE_H
+
+#include <l1cache.h>
+#include <stdatomic.h>
+
+#include "base/compiler.h"
+
+enum {
+    VALUE_SLOT,
+    VALUE_KEEPER, /* read only while there is no slot, which saves a hit one store */
+    VALUE_OBJECT
+};
+
+struct value_keeper {
+    void (*drop)(void *object);
+};
+
+/* Compilers merge these into one store only if the padding is written too. */
+ALWAYS_INLINE void value_mark_found(l1_value *value)
+{
+    _Static_assert(L1_OK == 0, "zeroing sets the status");
+    memset((char *)value + offsetof(l1_value, status), 0,
+           offsetof(l1_value, private_) - offsetof(l1_value, status));
+}
+
+ALWAYS_INLINE l1_status value_lend_slot(l1_value *value, l1_bytes bytes, _Atomic uint32_t *slot)
+{
+    value->data = bytes.data;
+    value->len = bytes.len;
+    value_mark_found(value);
+    value->private_[VALUE_SLOT] = (void *)slot;
+    return L1_OK;
+}
+
+static inline l1_status value_lend_object(l1_value *value, l1_bytes bytes,
+                                          const struct value_keeper *keeper, void *object)
+{
+    *value = (l1_value){.data = bytes.data, .len = bytes.len};
+    value->private_[VALUE_KEEPER] = (void *)keeper;
+    value->private_[VALUE_OBJECT] = object;
+    return L1_OK;
+}
+
+/* An outcome that has no bytes. */
+ALWAYS_INLINE l1_status value_set_status(l1_value *value, l1_status status)
+{
+    *value = (l1_value){.status = status};
+    return status;
+}
+
+ALWAYS_INLINE void value_release(l1_value *value)
+{
+    _Atomic uint32_t *slot = value->private_[VALUE_SLOT];
+    const struct value_keeper *keeper =
+        UNLIKELY(slot == NULL) ? value->private_[VALUE_KEEPER] : NULL;
+    value->data = NULL;
+    value->len = 0;
+    value->private_[VALUE_SLOT] = NULL;
+    value->private_[VALUE_KEEPER] = NULL;
+    if (LIKELY(slot != NULL)) {
+        /* Release: the caller's reads of the bytes come before their reuse. */
+        atomic_store_explicit(slot, 0, memory_order_release);
+    } else if (keeper != NULL) {
+        keeper->drop(value->private_[VALUE_OBJECT]);
+    }
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* Checks what callers pass in, and applies the defaults. Each failure sets the thread's error. */
+#ifndef L1_CACHE_ARGUMENTS_H
+#define L1_CACHE_ARGUMENTS_H
+
+#include "cache/cache.h"
+
+l1_status check_pointer(const void *pointer, const char *name);
+l1_status check_bytes(l1_bytes bytes, const char *name);
+l1_status check_flags(uint32_t flags, uint32_t allowed, const char *type);
+
+/*
+ * Copies a struct that begins with its size, which may be from an older or a newer header. Fields
+ * that it lacks are zero, and so are all of them if it is NULL.
+ */
+l1_status copy_sized(void *copy, size_t size, const void *given, const char *type);
+
+/* A duration as the options give it: 0 is the default, and L1_FOREVER and L1_OFF are NEVER. */
+uint64_t duration_option(uint64_t count, uint64_t unit, uint64_t otherwise);
+
+uint64_t call_deadline(const l1_cache *cache, uint64_t now, uint64_t timeout_us);
+
+#endif

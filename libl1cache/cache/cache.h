@@ -1,0 +1,25 @@
+/* The cache handle: a store, the servers behind it, and the fills in flight between the two. */
+#ifndef L1_CACHE_CACHE_H
+#define L1_CACHE_CACHE_H
+
+#include "redis/topology.h"
+#include "store/store.h"
+
+struct fill;
+
+struct l1_cache {
+    struct store store;
+    struct redis_settings settings;
+    uint64_t max_age;
+    struct node_listener listener;
+    struct topology *topology;
+
+    /* Guards changes to the store and what follows. A hit never takes it, and it is held last. */
+    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    struct fill *fills; /* by key: those that may still be joined and stored */
+    uint64_t random;
+    uint64_t invalidations, fetches, flushes;
+    uint64_t next_warning_at;
+};
+
+#endif

@@ -1,0 +1,136 @@
+#include "cache/miss.h"
+
+#include "base/clock.h"
+#include "base/value.h"
+#include "cache/arguments.h"
+
+/* Misses in flight for one call, so that a huge batch needs no huge queue. */
+#define WINDOW 2048
+
+struct call {
+    l1_cache *cache;
+    const l1_bytes *keys;
+    l1_value *values;
+    enum fill_kind kind;
+    uint64_t began, deadline;
+    struct error failure; /* the first; its status is L1_OK while there is none */
+};
+
+static void fail(struct call *call, size_t i, l1_status status)
+{
+    if (call->failure.status == L1_OK)
+        call->failure = *error_of_thread();
+    value_set_status(&call->values[i], status);
+}
+
+/* While a key's fill is in flight, its value holds the reference. */
+static struct fill *fill_for(const struct call *call, size_t i)
+{
+    return call->values[i].status == L1_NOT_CACHED ? call->values[i].private_[VALUE_OBJECT] : NULL;
+}
+
+/* Starts a window of fills at `first`, and returns where it ends. */
+static size_t start_window(struct call *call, size_t first, size_t count, uint64_t now)
+{
+    struct request_list batch = CK_STAILQ_HEAD_INITIALIZER(batch);
+    struct node *node = NULL;
+    size_t i = first;
+    for (size_t started = 0; i < count && started < WINDOW; i++) {
+        if (call->values[i].status != L1_NOT_CACHED)
+            continue;
+        bool is_new = false;
+        struct fill *fill =
+            fill_start(call->cache, call->keys[i], call->kind, now, call->deadline, &is_new);
+        if (fill == NULL) {
+            fail(call, i, L1_ERR_NO_MEMORY);
+            continue;
+        }
+        call->values[i].private_[VALUE_OBJECT] = fill;
+        started++;
+        if (!is_new)
+            continue;
+        if (node != NULL && node != fill->node)
+            connection_submit(&node->tracking, &batch, DO_NOT_READ);
+        node = fill->node;
+        struct request *request = request_retain(&fill->request);
+        CK_STAILQ_INSERT_TAIL(&batch, request, link);
+    }
+    if (node != NULL)
+        connection_submit(&node->tracking, &batch, call->deadline);
+    return i;
+}
+
+/* Returns whether a key is left to be read again. */
+static bool collect_window(struct call *call, size_t first, size_t end)
+{
+    /* Replies come in order, so waiting for the last one first means waking only once. */
+    for (size_t i = end; i-- > first;) {
+        if (fill_for(call, i) != NULL) {
+            latch_wait(&fill_for(call, i)->request.done, call->deadline);
+            break;
+        }
+    }
+    bool again = false;
+    for (size_t i = first; i < end; i++) {
+        struct fill *fill = fill_for(call, i);
+        if (fill == NULL)
+            continue;
+        l1_status status = request_await(&fill->request, call->deadline, fill->node->name);
+        if (status == L1_OK && !fill_was_too_old(fill, call->began)) {
+            fill_lend(fill, &call->values[i]);
+            continue;
+        }
+        request_release(&fill->request);
+        again = again || status == L1_OK;
+        if (status < 0)
+            fail(call, i, status);
+        else
+            value_set_status(&call->values[i], status == L1_OK ? L1_NOT_CACHED : status);
+    }
+    return again;
+}
+
+static void time_out(struct call *call, size_t first, size_t count)
+{
+    error_set(L1_ERR_TIMEOUT, "timed out before every key was read from Redis; raise the timeout");
+    for (size_t i = first; i < count; i++) {
+        if (call->values[i].status == L1_NOT_CACHED)
+            fail(call, i, L1_ERR_TIMEOUT);
+    }
+}
+
+static bool answer_all(struct call *call, size_t count, uint64_t now)
+{
+    bool again = false;
+    for (size_t first = 0;;) {
+        size_t end = start_window(call, first, count, now);
+        again = collect_window(call, first, end) || again;
+        first = end;
+        if (first == count)
+            return again;
+        now = clock_now();
+        if (now >= call->deadline) {
+            time_out(call, 0, count);
+            return false;
+        }
+    }
+}
+
+l1_status misses_answer(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values,
+                        enum fill_kind kind, uint64_t timeout_us)
+{
+    struct call call;
+    call.cache = cache;
+    call.keys = keys;
+    call.values = values;
+    call.kind = kind;
+    call.began = clock_now();
+    call.deadline = call_deadline(cache, call.began, timeout_us);
+    call.failure.status = L1_OK;
+    if (answer_all(&call, count, call.began)) {
+        /* A fill that we joined read its value before this call, and the TTL has passed (G5). */
+        call.kind = FILL_OWN;
+        answer_all(&call, count, clock_now());
+    }
+    return call.failure.status == L1_OK ? L1_OK : error_raise(&call.failure);
+}

@@ -1,0 +1,103 @@
+private_include = include_directories('.')
+
+library_args = cc.get_supported_arguments(
+  '-fno-plt',
+  '-fno-semantic-interposition',
+  '-Wno-tsan', # fences are used only beside atomics that ThreadSanitizer does understand
+)
+system_deps = [threads, cc.find_library('dl', required: false), xxhash_headers]
+
+store_sources = files(
+  'base/clock.c',
+  'base/error.c',
+  'base/pages.c',
+  'base/random.c',
+  'base/thread.c',
+  'store/budget.c',
+  'store/generations.c',
+  'store/ghost.c',
+  'store/heap.c',
+  'store/index.c',
+  'store/limbo.c',
+  'store/lookup.c',
+  'store/policy.c',
+  'store/readers.c',
+  'store/room.c',
+  'store/sizing.c',
+  'store/store.c',
+)
+
+client_sources = files(
+  'base/log.c',
+  'base/poller.c',
+  'base/resolver.c',
+  'base/socket.c',
+  'redis/connection.c',
+  'redis/decoder.c',
+  'redis/dial.c',
+  'redis/handshake.c',
+  'redis/heartbeat.c',
+  'redis/node.c',
+  'redis/prefixes.c',
+  'redis/reconnect.c',
+  'redis/refusal.c',
+  'redis/request.c',
+  'redis/topology.c',
+  'redis/url.c',
+  'cache/arguments.c',
+  'cache/cache.c',
+  'cache/coherence.c',
+  'cache/fill.c',
+  'cache/miss.c',
+  'cache/read.c',
+  'cache/status.c',
+  'cache/write.c',
+)
+
+sources = store_sources
+deps = system_deps
+if not get_option('store_only')
+  sources += client_sources
+  deps += [hiredis, ck.partial_dependency(compile_args: true)]
+endif
+
+# Compiled once. Tests and benchmarks link this to reach what the library hides.
+internals = static_library('l1cache-internals', sources,
+  c_args: library_args,
+  include_directories: [public_include, private_include],
+  dependencies: deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+l1cache_internal_dep = declare_dependency(
+  link_with: internals,
+  compile_args: cc.get_supported_arguments('-Wno-tsan'),
+  include_directories: [public_include, private_include],
+  dependencies: deps,
+)
+
+if get_option('store_only')
+  subdir_done()
+endif
+
+l1cache = library('l1cache',
+  objects: internals.extract_all_objects(recursive: false),
+  dependencies: deps,
+  # A thread that has read from a cache runs our code when it exits, even after dlclose.
+  link_args: '-Wl,-z,nodelete',
+  version: meson.project_version(),
+  install: true,
+)
+l1cache_dep = declare_dependency(link_with: l1cache, include_directories: public_include)
+meson.override_dependency('l1cache', l1cache_dep)
+
+# l1bench's peers reach the same server as the library, through the same parser.
+l1cache_url_dep = declare_dependency(
+  sources: files('base/error.c', 'redis/url.c'),
+  include_directories: [public_include, private_include],
+)
+
+import('pkgconfig').generate(l1cache,
+  name: 'l1cache',
+  description: 'An in-process cache in front of Redis, kept coherent by CLIENT TRACKING',
+)

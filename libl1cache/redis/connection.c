@@ -1,0 +1,348 @@
+#include "redis/connection.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/socket.h"
+
+/* A request is refused when this much is waiting already. */
+#define MAX_QUEUED 262144
+#define MAX_QUEUED_BYTES (256 * MIB)
+
+/*
+ * A system call costs more than Redis spends on a command. So once this many packets are
+ * unanswered, small requests wait for the next reply and then share one. That is, on average, a
+ * small part of a round trip away.
+ */
+#define MAX_PACKETS_IN_FLIGHT 4
+#define WORTH_A_PACKET (8 * KIB)
+
+/* Keeps one huge value from holding up a caller's deadline, or the I/O thread's other sockets. */
+#define BUFFERS_PER_TURN 8
+
+/* ---- Queues ---- */
+
+void connection_enqueue(struct connection *connection, struct request *request, bool first)
+{
+    if (first)
+        CK_STAILQ_INSERT_HEAD(&connection->unsent, request, link);
+    else
+        CK_STAILQ_INSERT_TAIL(&connection->unsent, request, link);
+    connection->queued++;
+    connection->queued_bytes += request->wire_len;
+    connection->unsent_bytes += request->wire_len;
+}
+
+static struct request *pop(struct request_list *list)
+{
+    struct request *request = CK_STAILQ_FIRST(list);
+    if (request != NULL)
+        CK_STAILQ_REMOVE_HEAD(list, link);
+    return request;
+}
+
+struct request *connection_dequeue(struct connection *connection, struct request_list *list)
+{
+    struct request *request = pop(list);
+    if (request == NULL)
+        return NULL;
+    connection->queued--;
+    connection->queued_bytes -= request->wire_len;
+    if (list == &connection->unsent)
+        connection->unsent_bytes -= request->wire_len;
+    else
+        connection->packets_in_flight -= request->ends_packet;
+    return request;
+}
+
+void requests_complete(struct request_list *requests)
+{
+    for (struct request *request; (request = pop(requests)) != NULL;)
+        request_complete(request);
+}
+
+/* ---- State ---- */
+
+static bool has_socket(const struct connection *connection)
+{
+    return connection->state == CONNECTION_READY || connection->state == CONNECTION_GREETING;
+}
+
+bool connection_is_ready(struct connection *connection)
+{
+    pthread_mutex_lock(&connection->lock);
+    bool ready = connection->state == CONNECTION_READY;
+    pthread_mutex_unlock(&connection->lock);
+    return ready;
+}
+
+void connection_break(struct connection *connection, const struct error *cause)
+{
+    if (!has_socket(connection))
+        return;
+    connection->state = CONNECTION_BROKEN;
+    connection->failure = *cause;
+    poller_remove(connection->poller, connection->fd);
+    socket_interrupt(connection->fd);
+    poller_wake(connection->poller);
+}
+
+static void break_on_errno(struct connection *connection, ssize_t result)
+{
+    struct error cause;
+    error_format(&cause, L1_ERR_UNAVAILABLE, "%s",
+                 result == 0 ? "the server closed the connection"
+                             : errno_phrase((int)-result).text);
+    connection_break(connection, &cause);
+}
+
+/* ---- Writing ---- */
+
+static bool may_start_packet(const struct connection *connection)
+{
+    /* Only the handshake, which is first in line, goes out before its own reply. */
+    if (connection->state == CONNECTION_GREETING)
+        return connection->greeting_unsent;
+    return connection->unsent_bytes >= WORTH_A_PACKET ||
+           (connection->unsent_bytes != 0 && connection->packets_in_flight < MAX_PACKETS_IN_FLIGHT);
+}
+
+static bool has_output(const struct connection *connection)
+{
+    return connection->output_start != connection->output_end ||
+           connection->partly_copied != NULL || may_start_packet(connection);
+}
+
+/* Tells the I/O thread what it has to look after, now that a role has changed hands. */
+static void update_interest(struct connection *connection)
+{
+    if (connection->state == CONNECTION_BROKEN)
+        poller_wake(connection->poller);
+    if (!has_socket(connection))
+        return;
+    unsigned interest = (connection->reader != READER_CALLER ? POLLER_INPUT : 0U) |
+                        (!connection->writing && has_output(connection) ? POLLER_OUTPUT : 0U);
+    if (interest != connection->interest)
+        poller_change(connection->poller, connection->fd, interest, connection);
+    connection->interest = interest;
+}
+
+/* Returns whether the request is now copied to its end. */
+static bool copy_out(struct connection *connection, const struct request *request)
+{
+    size_t length = min_u64(request->wire_len - connection->copied,
+                            sizeof connection->output - connection->output_end);
+    memcpy(connection->output + connection->output_end, request->wire + connection->copied, length);
+    connection->output_end += length;
+    connection->copied = (connection->copied + length) % request->wire_len;
+    return connection->copied == 0;
+}
+
+/* The bytes are copied because a reply may complete and free a request while send still runs. */
+static void fill_output(struct connection *connection)
+{
+    connection->output_start = 0;
+    connection->output_end = 0;
+    if (connection->partly_copied != NULL) {
+        /* The server is taking a large request in, though it has nothing to say yet. */
+        connection->progress++;
+        if (!copy_out(connection, connection->partly_copied))
+            return;
+        request_release(connection->partly_copied);
+        connection->partly_copied = NULL;
+    }
+    struct request *last = NULL;
+    bool more = may_start_packet(connection);
+    while (more && !CK_STAILQ_EMPTY(&connection->unsent)) {
+        last = pop(&connection->unsent);
+        connection->unsent_bytes -= last->wire_len;
+        CK_STAILQ_INSERT_TAIL(&connection->sent, last, link);
+        last->attempts++;
+        if (!copy_out(connection, last))
+            connection->partly_copied = request_retain(last);
+        more = connection->state == CONNECTION_READY &&
+               connection->output_end < sizeof connection->output;
+    }
+    if (last != NULL) {
+        last->ends_packet = true;
+        connection->packets_in_flight++;
+        connection->greeting_unsent = false;
+    }
+}
+
+static void write_output(struct connection *connection)
+{
+    for (int turn = 0; turn < BUFFERS_PER_TURN && has_socket(connection) && has_output(connection);
+         turn++) {
+        if (connection->output_start == connection->output_end)
+            fill_output(connection);
+        const char *bytes = connection->output + connection->output_start;
+        size_t length = connection->output_end - connection->output_start;
+        pthread_mutex_unlock(&connection->lock);
+        ssize_t sent = socket_send(connection->fd, bytes, length);
+        pthread_mutex_lock(&connection->lock);
+        if (sent < 0) {
+            if (sent != -EAGAIN)
+                break_on_errno(connection, sent);
+            return;
+        }
+        connection->output_start += (size_t)sent;
+    }
+}
+
+void connection_flush(struct connection *connection)
+{
+    if (!connection->writing) {
+        connection->writing = true;
+        write_output(connection);
+        connection->writing = false;
+    }
+    update_interest(connection);
+}
+
+/* ---- Reading ---- */
+
+static bool on_reply_part(void *context, const struct reply_part *part)
+{
+    struct connection *connection = context;
+    if (connection->answering == NULL) {
+        pthread_mutex_lock(&connection->lock);
+        connection->answering = connection_dequeue(connection, &connection->sent);
+        pthread_mutex_unlock(&connection->lock);
+    }
+    struct request *request = connection->answering;
+    if (request != NULL && request->type->reply != NULL)
+        request->type->reply(request, request->replies, part);
+    return request != NULL;
+}
+
+static void on_reply_end(void *context)
+{
+    struct connection *connection = context;
+    struct request *request = connection->answering;
+    if (++request->replies == request->commands) {
+        connection->answering = NULL;
+        request_complete(request);
+    }
+}
+
+static void on_invalidate(void *context, const l1_bytes *key)
+{
+    struct connection *connection = context;
+    if (connection->tracking != NULL)
+        connection->tracking->invalidate(connection, key);
+}
+
+const struct decoder_handlers connection_handlers = {on_reply_part, on_reply_end, on_invalidate};
+
+/* For the reader, who does not have the lock yet, and has it afterwards. */
+static void read_input_and_lock(struct connection *connection)
+{
+    ssize_t received = socket_receive(connection->fd, connection->input, sizeof connection->input);
+    const char *fault = NULL;
+    if (received > 0)
+        fault = decoder_feed(&connection->decoder, connection->input, (size_t)received);
+
+    pthread_mutex_lock(&connection->lock);
+    if (fault != NULL) {
+        struct error cause;
+        error_format(&cause, L1_ERR_SERVER,
+                     "protocol error (%s); check that the URL names a Redis server",
+                     printable(l1_str(fault)).text);
+        connection_break(connection, &cause);
+    } else if (received > 0) {
+        connection->progress++;
+    } else if (received != -EAGAIN) {
+        break_on_errno(connection, received);
+    }
+}
+
+void connection_serve(struct connection *connection, bool input)
+{
+    pthread_mutex_lock(&connection->lock);
+    if (input && has_socket(connection) && connection->reader == READER_NONE) {
+        connection->reader = READER_IO_THREAD;
+        pthread_mutex_unlock(&connection->lock);
+        read_input_and_lock(connection);
+        connection->reader = READER_NONE;
+    }
+    connection_flush(connection);
+    pthread_mutex_unlock(&connection->lock);
+}
+
+/* ---- Submitting ---- */
+
+static bool must_refuse(const struct connection *connection, uint64_t deadline, struct error *cause)
+{
+    if (connection->state == CONNECTION_CLOSED ||
+        (connection->attempt_failed &&
+         (connection->settings->fail_fast || connection->retry_at >= deadline))) {
+        *cause = connection->refusal;
+        return true;
+    }
+    if (connection->queued < MAX_QUEUED && connection->queued_bytes < MAX_QUEUED_BYTES)
+        return false;
+    error_format(cause, L1_ERR_LIMITED,
+                 "%zu requests of %zu bytes in all are already waiting for Redis at %s; try again "
+                 "when it has caught up",
+                 connection->queued, connection->queued_bytes, connection->server);
+    return true;
+}
+
+static void read_until_done(struct connection *connection, struct request *last, uint64_t deadline)
+{
+    while (connection->state == CONNECTION_READY) {
+        pthread_mutex_unlock(&connection->lock);
+        socket_await_input(connection->fd, deadline);
+        read_input_and_lock(connection);
+        if (latch_is_open(&last->done) || clock_now() >= deadline)
+            break;
+        connection_flush(connection);
+    }
+    connection->reader = READER_NONE;
+    update_interest(connection);
+}
+
+void connection_submit(struct connection *connection, struct request_list *requests,
+                       uint64_t read_until)
+{
+    struct request *request = CK_STAILQ_FIRST(requests);
+    if (request == NULL)
+        return;
+    struct error cause;
+    pthread_mutex_lock(&connection->lock);
+    if (must_refuse(connection, request->deadline, &cause)) {
+        pthread_mutex_unlock(&connection->lock);
+        CK_STAILQ_FOREACH(request, requests, link)
+        request_fail(request, &cause);
+        requests_complete(requests);
+        return;
+    }
+    bool reads = read_until != DO_NOT_READ && connection->state == CONNECTION_READY &&
+                 connection->reader == READER_NONE && connection->queued == 0;
+    for (struct request *next; (next = pop(requests)) != NULL; request = next)
+        connection_enqueue(connection, next, false);
+    if (reads) {
+        request_retain(request);
+        connection->reader = READER_CALLER;
+        /* Before sending, or a quick reply would wake the I/O thread after all. */
+        connection->interest = 0;
+        poller_change(connection->poller, connection->fd, 0, connection);
+    }
+    if (has_socket(connection))
+        connection_flush(connection);
+    if (reads)
+        read_until_done(connection, request, read_until);
+    pthread_mutex_unlock(&connection->lock);
+    if (reads)
+        request_release(request);
+}
+
+void connection_submit_one(struct connection *connection, struct request *request,
+                           uint64_t read_until)
+{
+    struct request_list one = CK_STAILQ_HEAD_INITIALIZER(one);
+    request_retain(request);
+    CK_STAILQ_INSERT_TAIL(&one, request, link);
+    connection_submit(connection, &one, read_until);
+}

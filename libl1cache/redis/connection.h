@@ -1,0 +1,139 @@
+/*
+ * A pipelined connection that any thread may send requests on, and that reconnects by itself.
+ *
+ * Two roles touch the socket, and each has one holder at a time, who works without the lock. The
+ * writer is whoever has just queued a request. The reader is normally the I/O thread, but a caller
+ * that finds the connection idle reads its own reply, which saves it two wake-ups. Only the I/O
+ * thread opens and closes the socket, and it closes it only when both roles are free.
+ *
+ * connection.c moves requests and replies; reconnect.c takes the connection through its states.
+ */
+#ifndef L1_REDIS_CONNECTION_H
+#define L1_REDIS_CONNECTION_H
+
+#include "redis/dial.h"
+#include "redis/request.h"
+#include "redis/settings.h"
+
+#define CONNECTION_BUFFER_SIZE (64 * KIB)
+
+struct connection;
+
+/* They run one at a time, in stream order, with no lock held. */
+struct connection_hooks {
+    void (*ready)(struct connection *connection);
+    void (*lost)(struct connection *connection);
+    /* NULL means every key. */
+    void (*invalidate)(struct connection *connection, const l1_bytes *key);
+};
+
+enum connection_state {
+    CONNECTION_RESTING, /* until retry_at */
+    CONNECTION_DIALING,
+    CONNECTION_GREETING,
+    CONNECTION_READY,
+    CONNECTION_BROKEN, /* waits for the roles to be given up */
+    CONNECTION_CLOSED
+};
+
+enum connection_reader {
+    READER_NONE,
+    READER_IO_THREAD,
+    READER_CALLER
+};
+
+struct connection {
+    const struct redis_settings *settings;
+    const struct connection_hooks *tracking; /* NULL on a connection that tracks nothing */
+    const char *server;
+    struct poller *poller;
+
+    pthread_mutex_t lock;
+    enum connection_state state;
+    int fd;
+    unsigned interest;
+    enum connection_reader reader;
+    bool writing;
+    struct request_list unsent, sent;
+    size_t queued, queued_bytes; /* both lists */
+    size_t unsent_bytes;
+    unsigned packets_in_flight;
+    uint64_t progress; /* grows whenever the server shows a sign of life */
+    bool greeting_unsent;
+    struct error failure; /* why it is BROKEN */
+    bool attempt_failed;  /* the latest attempt did not get as far as READY */
+    struct error refusal; /* what callers are told about that */
+    uint64_t retry_at;
+
+    /* The writer's. */
+    struct request *partly_copied;
+    size_t copied;
+    size_t output_start, output_end;
+
+    /* The reader's. */
+    struct decoder decoder;
+    struct request *answering;
+
+    /* The I/O thread's. */
+    struct dial dial;
+    unsigned setbacks;
+    uint64_t random;
+    uint64_t ready_since; /* 0 unless this socket got as far as READY */
+    uint64_t progress_seen, quiet_since;
+
+    char output[CONNECTION_BUFFER_SIZE];
+    char input[CONNECTION_BUFFER_SIZE];
+};
+
+/* ---- For any thread ---- */
+
+#define DO_NOT_READ 0
+
+/*
+ * Takes one reference to each request and empties the list; a refusal completes them. If the
+ * connection is idle, the caller then reads until they are complete, or until `read_until`.
+ */
+void connection_submit(struct connection *connection, struct request_list *requests,
+                       uint64_t read_until);
+
+/* The same for one request, but the caller keeps its reference. */
+void connection_submit_one(struct connection *connection, struct request *request,
+                           uint64_t read_until);
+
+bool connection_is_ready(struct connection *connection);
+
+/* ---- For the I/O thread ---- */
+
+/* *connection is zeroed. */
+void connection_init(struct connection *connection, const struct redis_settings *settings,
+                     const struct connection_hooks *tracking, const char *server,
+                     struct poller *poller);
+
+/* Fails what is left. Nobody else may be using the connection. */
+void connection_destroy(struct connection *connection);
+
+/* After the poller reported the connection. */
+void connection_serve(struct connection *connection, bool input);
+
+/* After the poller was woken, and by the time that this returns. */
+uint64_t connection_tick(struct connection *connection, uint64_t now);
+
+/* ---- Between connection.c and reconnect.c; the lock is held ---- */
+
+extern const struct decoder_handlers connection_handlers;
+
+void connection_enqueue(struct connection *connection, struct request *request, bool first);
+
+/* Takes the oldest request off one of the two lists, or returns NULL. */
+struct request *connection_dequeue(struct connection *connection, struct request_list *list);
+
+/* Sends what may be sent, during which it gives the lock up. */
+void connection_flush(struct connection *connection);
+
+/* Only the first cause counts. */
+void connection_break(struct connection *connection, const struct error *cause);
+
+/* Without the lock. */
+void requests_complete(struct request_list *requests);
+
+#endif

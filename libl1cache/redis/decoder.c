@@ -1,0 +1,143 @@
+#include "redis/decoder.h"
+
+#include <hiredis/read.h>
+
+#include "base/compiler.h"
+
+/* hiredis moves its unread bytes down as it goes, which is quadratic in the size of a feed. */
+#define FEED_SIZE (16 * KIB)
+#define KEPT_BUFFER (256 * KIB)
+#define MAX_BUFFERED (L1_MAX_LEN + MIB)
+#define MAX_DEPTH 32
+
+static void *reject(struct decoder *decoder, const char *fault)
+{
+    decoder->fault = fault;
+    return NULL;
+}
+
+/* An invalidation is a push of "invalidate" and either an array of keys or null. */
+static void read_push(struct decoder *decoder, const struct reply_part *part)
+{
+    if (part->depth == 0)
+        decoder->is_invalidation = false;
+    else if (part->depth == 1 && part->position == 0)
+        decoder->is_invalidation = reply_says(part, "invalidate");
+    else if (decoder->is_invalidation && part->type == REPLY_STRING)
+        decoder->handlers->invalidate(decoder->context, &part->bytes);
+    else if (decoder->is_invalidation && part->type == REPLY_NIL)
+        decoder->handlers->invalidate(decoder->context, NULL);
+}
+
+/* hiredis takes NULL for a failure, and any other pointer for the object that was built. */
+static void *build(const redisReadTask *task, struct reply_part part)
+{
+    struct decoder *decoder = task->privdata;
+    part.position = (unsigned)task->idx;
+    for (const redisReadTask *parent = task->parent; parent != NULL; parent = parent->parent)
+        part.depth++;
+    if (part.depth == 0)
+        decoder->message_type = task->type;
+    else if (task->type == REDIS_REPLY_PUSH || task->type == REDIS_REPLY_ATTR)
+        return reject(decoder, "a push or attribute inside a reply, which shifts later replies");
+    if (part.depth > MAX_DEPTH)
+        return reject(decoder, "a reply nested more than 32 deep");
+
+    if (decoder->message_type == REDIS_REPLY_PUSH)
+        read_push(decoder, &part);
+    else if (decoder->message_type != REDIS_REPLY_ATTR &&
+             !decoder->handlers->reply_part(decoder->context, &part))
+        return reject(decoder, "a reply that was not asked for");
+    return decoder;
+}
+
+static void *build_string(const redisReadTask *task, char *text, size_t len)
+{
+    enum reply_type type = REPLY_OTHER;
+    if (task->type == REDIS_REPLY_STRING)
+        type = REPLY_STRING;
+    else if (task->type == REDIS_REPLY_STATUS)
+        type = REPLY_STATUS;
+    else if (task->type == REDIS_REPLY_ERROR)
+        type = REPLY_ERROR;
+    return build(task, (struct reply_part){.type = type, .bytes = {text, len}});
+}
+
+static void *build_aggregate(const redisReadTask *task, size_t elements)
+{
+    return build(
+        task, (struct reply_part){.type = task->type == REDIS_REPLY_MAP ? REPLY_MAP : REPLY_OTHER,
+                                  .integer = (long long)elements});
+}
+
+static void *build_integer(const redisReadTask *task, long long integer)
+{
+    return build(task, (struct reply_part){.type = REPLY_INTEGER, .integer = integer});
+}
+
+static void *build_double(const redisReadTask *task, double number, char *text, size_t len)
+{
+    (void)number;
+    return build_string(task, text, len);
+}
+
+static void *build_nil(const redisReadTask *task)
+{
+    return build(task, (struct reply_part){.type = REPLY_NIL});
+}
+
+static void *build_bool(const redisReadTask *task, int truth)
+{
+    return build(task, (struct reply_part){.type = REPLY_OTHER, .integer = truth});
+}
+
+bool decoder_open(struct decoder *decoder, const struct decoder_handlers *handlers, void *context)
+{
+    static redisReplyObjectFunctions builders = {
+        .createString = build_string,
+        .createArray = build_aggregate,
+        .createInteger = build_integer,
+        .createDouble = build_double,
+        .createNil = build_nil,
+        .createBool = build_bool,
+    };
+    *decoder = (struct decoder){.handlers = handlers, .context = context};
+    decoder->reader = redisReaderCreateWithFunctions(&builders);
+    if (decoder->reader == NULL)
+        return false;
+    decoder->reader->privdata = decoder;
+    decoder->reader->maxbuf = KEPT_BUFFER;
+    return true;
+}
+
+void decoder_close(struct decoder *decoder)
+{
+    redisReaderFree(decoder->reader);
+    decoder->reader = NULL;
+}
+
+static bool drain(struct decoder *decoder)
+{
+    for (;;) {
+        void *message = NULL;
+        if (redisReaderGetReply(decoder->reader, &message) != REDIS_OK)
+            return false;
+        if (message == NULL)
+            return true;
+        if (decoder->message_type != REDIS_REPLY_PUSH && decoder->message_type != REDIS_REPLY_ATTR)
+            decoder->handlers->reply_end(decoder->context);
+    }
+}
+
+const char *decoder_feed(struct decoder *decoder, const char *bytes, size_t length)
+{
+    redisReader *reader = decoder->reader;
+    for (size_t fed = 0; fed < length; fed += FEED_SIZE) {
+        if (redisReaderFeed(reader, bytes + fed, min_u64(length - fed, FEED_SIZE)) != REDIS_OK ||
+            !drain(decoder))
+            return decoder->fault != NULL ? decoder->fault : reader->errstr;
+        if (reader->len - reader->pos > MAX_BUFFERED)
+            return "a string longer than 512 MiB";
+    }
+    return NULL;
+}

@@ -1,0 +1,60 @@
+/*
+ * Turns the bytes from a server into calls, in stream order. hiredis parses; we give it builders
+ * that pass each part on as it is found, so no reply is ever allocated. It owns no socket.
+ */
+#ifndef L1_REDIS_DECODER_H
+#define L1_REDIS_DECODER_H
+
+#include <l1cache.h>
+
+enum reply_type {
+    REPLY_STRING,
+    REPLY_STATUS,
+    REPLY_ERROR,
+    REPLY_INTEGER,
+    REPLY_NIL,
+    REPLY_MAP,
+    REPLY_OTHER
+};
+
+/* A whole reply, or an element of one. Its bytes are borrowed for the call. */
+struct reply_part {
+    enum reply_type type;
+    unsigned depth;    /* 0 for the reply itself */
+    unsigned position; /* within its parent */
+    l1_bytes bytes;
+    long long integer;
+};
+
+static inline bool reply_says(const struct reply_part *part, const char *text)
+{
+    return part->bytes.len == strlen(text) && memcmp(part->bytes.data, text, part->bytes.len) == 0;
+}
+
+struct decoder_handlers {
+    /* False if no request awaits a reply. */
+    bool (*reply_part)(void *context, const struct reply_part *part);
+    void (*reply_end)(void *context);
+    /* NULL means every key. */
+    void (*invalidate)(void *context, const l1_bytes *key);
+};
+
+struct decoder {
+    struct redisReader *reader;
+    const struct decoder_handlers *handlers;
+    void *context;
+    int message_type;
+    bool is_invalidation;
+    const char *fault;
+};
+
+/* The decoder must not move afterwards. */
+bool decoder_open(struct decoder *decoder, const struct decoder_handlers *handlers, void *context);
+
+/* Harmless on a decoder that is zeroed or closed. */
+void decoder_close(struct decoder *decoder);
+
+/* NULL, or what is wrong with the stream, which then cannot be continued. */
+const char *decoder_feed(struct decoder *decoder, const char *bytes, size_t length);
+
+#endif

@@ -1,0 +1,136 @@
+#include "redis/heartbeat.h"
+
+#include "base/clock.h"
+#include "redis/refusal.h"
+
+#define BEATS_PER_STALENESS 4
+#define MAX_INTERVAL SECOND
+
+struct beat {
+    struct request request;
+    struct heartbeat *heartbeat;
+    uint64_t sent_at; /* never later than it really was */
+};
+
+/* An error, such as LOADING or BUSY, is no proof of anything. */
+static void expect_pong(struct request *request, unsigned command, const struct reply_part *part)
+{
+    (void)command;
+    if (part->depth == 0 && !(part->type == REPLY_STATUS && reply_says(part, "PONG")))
+        request_refuse(request, part, "PING", NULL);
+}
+
+struct request *ping_new(uint64_t deadline)
+{
+    static const struct request_type type = {
+        .size = sizeof(struct request), .repeatable = true, .reply = expect_pong};
+    return request_new(&type, &COMMAND(WORD("PING")), 1, deadline);
+}
+
+void heartbeat_init(struct heartbeat *heartbeat, struct connection *connection,
+                    void (*confirm)(struct heartbeat *heartbeat, uint64_t instant))
+{
+    heartbeat->connection = connection;
+    heartbeat->confirm = confirm;
+    heartbeat->interval =
+        min_u64(connection->settings->max_staleness / BEATS_PER_STALENESS, MAX_INTERVAL);
+    heartbeat->due = clock_now() + heartbeat->interval;
+    mutex_init(&heartbeat->lock);
+}
+
+void heartbeat_destroy(struct heartbeat *heartbeat)
+{
+    pthread_mutex_destroy(&heartbeat->lock);
+}
+
+static void on_complete(struct request *request);
+
+/* With the lock held. False if memory ran out. */
+static bool prepare_next(struct heartbeat *heartbeat, uint64_t deadline)
+{
+    static const struct request_type type = {.size = sizeof(struct beat),
+                                             .repeatable = true,
+                                             .reply = expect_pong,
+                                             .complete = on_complete};
+    if (heartbeat->next == NULL) {
+        struct beat *beat = request_new(&type, &COMMAND(WORD("PING")), 1, deadline);
+        if (beat == NULL)
+            return false;
+        beat->heartbeat = heartbeat;
+        heartbeat->next = &beat->request;
+    }
+    return true;
+}
+
+/* Gives the lock up, and sends the next beat if there is one and it is its turn. */
+static void unlock_and_send(struct heartbeat *heartbeat, uint64_t read_until)
+{
+    struct request *request = heartbeat->in_flight ? NULL : heartbeat->next;
+    if (request != NULL) {
+        uint64_t now = clock_now();
+        CONTAINER_OF(request, struct beat, request)->sent_at = now;
+        heartbeat->due = now + heartbeat->interval;
+        heartbeat->in_flight = true;
+        heartbeat->next = NULL;
+    }
+    pthread_mutex_unlock(&heartbeat->lock);
+    if (request != NULL) {
+        connection_submit_one(heartbeat->connection, request, read_until);
+        request_release(request);
+    }
+}
+
+static void on_complete(struct request *request)
+{
+    struct beat *beat = CONTAINER_OF(request, struct beat, request);
+    struct heartbeat *heartbeat = beat->heartbeat;
+    bool broadcast = heartbeat->connection->settings->broadcast;
+    bool behind = false;
+    if (request->status == L1_OK) {
+        /* Only the beat in flight touches previous_sent_at, and the lock orders beats. */
+        uint64_t proven = broadcast ? heartbeat->previous_sent_at : beat->sent_at;
+        heartbeat->previous_sent_at = beat->sent_at;
+        heartbeat->confirm(heartbeat, proven);
+        /* After a stall, L1 should not have to wait for the timer to serve again. */
+        behind = proven != 0 && clock_now() - proven > 2 * heartbeat->interval;
+    }
+    pthread_mutex_lock(&heartbeat->lock);
+    heartbeat->in_flight = false;
+    if (behind)
+        prepare_next(heartbeat, NEVER);
+    unlock_and_send(heartbeat, DO_NOT_READ);
+}
+
+uint64_t heartbeat_tick(struct heartbeat *heartbeat, uint64_t now)
+{
+    bool ready = connection_is_ready(heartbeat->connection);
+    pthread_mutex_lock(&heartbeat->lock);
+    bool is_due = now >= heartbeat->due;
+    uint64_t again_at = is_due ? now + heartbeat->interval : heartbeat->due;
+    if (is_due && ready)
+        prepare_next(heartbeat, NEVER);
+    unlock_and_send(heartbeat, DO_NOT_READ);
+    return again_at;
+}
+
+static l1_status await_next_beat(struct heartbeat *heartbeat, uint64_t deadline)
+{
+    pthread_mutex_lock(&heartbeat->lock);
+    if (!prepare_next(heartbeat, deadline)) {
+        pthread_mutex_unlock(&heartbeat->lock);
+        return L1_ERR_NO_MEMORY;
+    }
+    struct request *request = request_retain(heartbeat->next);
+    unlock_and_send(heartbeat, deadline);
+    l1_status status = request_await(request, deadline, heartbeat->connection->server);
+    request_release(request);
+    return status;
+}
+
+l1_status heartbeat_barrier(struct heartbeat *heartbeat, uint64_t deadline)
+{
+    l1_status status = await_next_beat(heartbeat, deadline);
+    if (status == L1_OK && heartbeat->connection->settings->broadcast)
+        status = await_next_beat(heartbeat, deadline);
+    return status;
+}

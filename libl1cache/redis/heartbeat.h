@@ -1,0 +1,40 @@
+/*
+ * PINGs on a tracking connection, one at a time. Redis sends a write's invalidation before its
+ * reply to any later PING, so a reply proves that we have heard of every write made before the PING
+ * was sent. In BCAST, invalidations follow the replies of their event-loop pass, so the proof
+ * comes only with the reply to the next PING.
+ */
+#ifndef L1_REDIS_HEARTBEAT_H
+#define L1_REDIS_HEARTBEAT_H
+
+#include "redis/connection.h"
+
+struct heartbeat {
+    struct connection *connection;
+    /* Runs in stream order: every write before `instant` has been announced. */
+    void (*confirm)(struct heartbeat *heartbeat, uint64_t instant);
+    uint64_t interval;
+
+    pthread_mutex_t lock;
+    bool in_flight;
+    uint64_t due;
+    uint64_t previous_sent_at; /* of the latest that was answered */
+    struct request *next;      /* awaited by callers who came too late for the one in flight */
+};
+
+void heartbeat_init(struct heartbeat *heartbeat, struct connection *connection,
+                    void (*confirm)(struct heartbeat *heartbeat, uint64_t instant));
+
+/* After the connection is destroyed. */
+void heartbeat_destroy(struct heartbeat *heartbeat);
+
+/* Returns when to call it again. */
+uint64_t heartbeat_tick(struct heartbeat *heartbeat, uint64_t now);
+
+/* Returns L1_OK once every write made before the call has been announced. */
+l1_status heartbeat_barrier(struct heartbeat *heartbeat, uint64_t deadline);
+
+/* A PING that proves nothing but that the connection works. */
+struct request *ping_new(uint64_t deadline);
+
+#endif

@@ -1,0 +1,153 @@
+#include "redis/request.h"
+
+#include <stdlib.h>
+
+l1_bytes decimal_of(uint64_t number, struct decimal *storage)
+{
+    char *end = storage->digits + sizeof storage->digits;
+    char *start = end;
+    do {
+        *--start = (char)('0' + number % 10);
+        number /= 10;
+    } while (number != 0);
+    return (l1_bytes){start, (size_t)(end - start)};
+}
+
+/* ---- The wire format: an array of bulk strings, so that any bytes stay data ---- */
+
+static size_t header_len(size_t number)
+{
+    size_t len = sizeof "$0\r\n" - 1;
+    for (; number >= 10; number /= 10)
+        len++;
+    return len;
+}
+
+static char *put_line(char *out, l1_bytes bytes)
+{
+    if (bytes.len != 0)
+        memcpy(out, bytes.data, bytes.len);
+    out += bytes.len;
+    *out++ = '\r';
+    *out++ = '\n';
+    return out;
+}
+
+static char *put_header(char *out, char kind, size_t number)
+{
+    struct decimal storage;
+    *out = kind;
+    return put_line(out + 1, decimal_of(number, &storage));
+}
+
+/* Of a command up to its first `arguments`. */
+static size_t command_len(const struct command *command, size_t arguments)
+{
+    size_t len = header_len(command->count);
+    for (size_t i = 0; i < arguments; i++)
+        len += header_len(command->arguments[i].len) + command->arguments[i].len + 2;
+    return len;
+}
+
+static size_t commands_len(const struct command *commands, size_t count)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < count; i++)
+        len += command_len(&commands[i], commands[i].count);
+    return len;
+}
+
+void *request_new(const struct request_type *type, const struct command *commands, size_t count,
+                  uint64_t deadline)
+{
+    size_t wire_len = commands_len(commands, count);
+    struct request *request = malloc(type->size + wire_len);
+    if (request == NULL) {
+        error_no_memory();
+        return NULL;
+    }
+    memset(request, 0, type->size);
+    atomic_init(&request->references, 1);
+    request->type = type;
+    request->deadline = deadline;
+    request->wire = (char *)request + type->size;
+    request->wire_len = wire_len;
+    request->commands = (uint8_t)count;
+
+    char *out = request->wire;
+    for (const struct command *command = commands; command < commands + count; command++) {
+        out = put_header(out, '*', command->count);
+        for (size_t i = 0; i < command->count; i++)
+            out = put_line(put_header(out, '$', command->arguments[i].len), command->arguments[i]);
+    }
+    return request;
+}
+
+l1_bytes request_argument(const struct request *request, const struct command *commands,
+                          size_t command, size_t argument)
+{
+    size_t len = commands[command].arguments[argument].len;
+    size_t offset = commands_len(commands, command) + command_len(&commands[command], argument);
+    return (l1_bytes){request->wire + offset + header_len(len), len};
+}
+
+/* ---- Life ---- */
+
+struct request *request_retain(struct request *request)
+{
+    /* Relaxed: the caller already has a reference, or the lock that guards one. */
+    atomic_fetch_add_explicit(&request->references, 1, memory_order_relaxed);
+    return request;
+}
+
+void request_release(struct request *request)
+{
+    /* Release and acquire: every holder's use comes before the last one frees it. */
+    if (atomic_fetch_sub_explicit(&request->references, 1, memory_order_acq_rel) != 1)
+        return;
+    if (request->type->destroy != NULL)
+        request->type->destroy(request);
+    free(request->error);
+    free(request);
+}
+
+void request_fail(struct request *request, const struct error *error)
+{
+    if (request->status < 0)
+        return;
+    request->status = error->status;
+    request->error = malloc(sizeof *error);
+    if (request->error != NULL)
+        *request->error = *error;
+}
+
+void request_rewind(struct request *request)
+{
+    free(request->error);
+    request->error = NULL;
+    request->status = L1_OK;
+    request->replies = 0;
+    request->ends_packet = false;
+}
+
+void request_complete(struct request *request)
+{
+    if (request->type->complete != NULL)
+        request->type->complete(request);
+    latch_open(&request->done);
+    request_release(request);
+}
+
+l1_status request_await(struct request *request, uint64_t deadline, const char *server)
+{
+    if (!latch_wait(&request->done, deadline))
+        return error_set(L1_ERR_TIMEOUT,
+                         "timed out waiting for Redis at %s; check the server and the network, or "
+                         "raise the timeout%s",
+                         server, request->type->repeatable ? "" : ". The write may still land");
+    if (request->status >= 0)
+        return request->status;
+    if (request->error == NULL)
+        return error_set(request->status, "a request to %s failed, and memory ran out", server);
+    return error_raise(request->error);
+}

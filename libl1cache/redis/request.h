@@ -1,0 +1,85 @@
+/*
+ * One or more commands that are sent together and end in one completion. A request is counted, so
+ * that any number of callers can wait for it, and each can give up without telling anyone.
+ */
+#ifndef L1_REDIS_REQUEST_H
+#define L1_REDIS_REQUEST_H
+
+#include <ck_queue.h>
+
+#include "base/error.h"
+#include "base/thread.h"
+#include "redis/decoder.h"
+
+struct request;
+
+/* The functions run with no lock held, on whichever thread reads the connection. Each is optional.
+ */
+struct request_type {
+    /* The request is the first member of a struct of this size. */
+    size_t size;
+    /* It may be sent again on a new connection, where its replies start over. */
+    bool repeatable;
+    void (*reply)(struct request *request, unsigned command, const struct reply_part *part);
+    /* Runs exactly once, whatever the outcome, before any waiter wakes. */
+    void (*complete)(struct request *request);
+    void (*destroy)(struct request *request);
+};
+
+struct request {
+    CK_STAILQ_ENTRY(request) link;
+    const struct request_type *type;
+    _Atomic uint32_t references;
+    struct latch done;
+    l1_status status;
+    struct error *error; /* the cause of a failure, unless memory ran out */
+    uint64_t deadline;   /* of the caller that made it */
+    char *wire;
+    size_t wire_len;
+    uint8_t commands, replies, attempts;
+    bool ends_packet;
+};
+
+CK_STAILQ_HEAD(request_list, request);
+
+struct command {
+    size_t count;
+    const l1_bytes *arguments;
+};
+
+#define WORD(literal) ((l1_bytes){literal, sizeof(literal) - 1})
+#define COMMAND(...)                                                                               \
+    ((struct command){sizeof((l1_bytes[]){__VA_ARGS__}) / sizeof(l1_bytes),                        \
+                      (l1_bytes[]){__VA_ARGS__}})
+
+/* A number as an argument. */
+struct decimal {
+    char digits[20];
+};
+
+l1_bytes decimal_of(uint64_t number, struct decimal *storage);
+
+/* Copies the commands. Returns a zeroed struct with one reference, or NULL with the error set. */
+void *request_new(const struct request_type *type, const struct command *commands, size_t count,
+                  uint64_t deadline);
+
+/* The copy of an argument, which lasts as long as the request. */
+l1_bytes request_argument(const struct request *request, const struct command *commands,
+                          size_t command, size_t argument);
+
+struct request *request_retain(struct request *request);
+void request_release(struct request *request);
+
+/* Only the first failure counts. */
+void request_fail(struct request *request, const struct error *error);
+
+/* Forgets the replies so far, before it is sent again. */
+void request_rewind(struct request *request);
+
+/* Runs the completion, wakes the waiters and releases one reference. */
+void request_complete(struct request *request);
+
+/* Waits, and returns the status. A failure becomes the calling thread's error. */
+l1_status request_await(struct request *request, uint64_t deadline, const char *server);
+
+#endif

@@ -1,0 +1,19 @@
+/* What every connection of one cache has in common. It does not change while they are open. */
+#ifndef L1_REDIS_SETTINGS_H
+#define L1_REDIS_SETTINGS_H
+
+#include "base/log.h"
+#include "redis/prefixes.h"
+#include "redis/url.h"
+
+struct redis_settings {
+    struct redis_url url;
+    struct prefixes prefixes;
+    bool broadcast;
+    bool fail_fast;
+    uint64_t timeout;
+    uint64_t max_staleness;
+    struct log *log;
+};
+
+#endif

@@ -1,0 +1,268 @@
+#include "store/index.h"
+
+#include "base/random.h"
+
+#define LAYOUT_COUNT_BITS 31
+#define LAYOUT_COUNT_MASK ((UINT64_C(1) << LAYOUT_COUNT_BITS) - 1)
+#define LAYOUT_SIDE_SHIFT 63
+
+static unsigned side_of(uint64_t layout)
+{
+    return (unsigned)(layout >> LAYOUT_SIDE_SHIFT);
+}
+
+static struct bucket *buckets_on(const struct index *index, unsigned side)
+{
+    return (void *)index->ranges[side].start;
+}
+
+static uint64_t load_layout(const struct index *index)
+{
+    /* Acquire: once the old table is gone from the layout, the moves into the new one show. */
+    return atomic_load_explicit(&index->layout, memory_order_acquire);
+}
+
+static void publish(struct index *index, unsigned side, size_t count, size_t old_count)
+{
+    /* Release pairs with load_layout. The others are hints. */
+    atomic_store_explicit(&index->layout,
+                          (uint64_t)side << LAYOUT_SIDE_SHIFT | old_count << LAYOUT_COUNT_BITS |
+                              count,
+                          memory_order_release);
+    atomic_store_explicit(&index->buckets, buckets_on(index, side), memory_order_relaxed);
+    atomic_store_explicit(&index->bucket_count, count, memory_order_relaxed);
+}
+
+struct index_view index_view(const struct index *index)
+{
+    uint64_t layout = load_layout(index);
+    unsigned side = side_of(layout);
+    return (struct index_view){
+        .old = {buckets_on(index, side ^ 1U), layout >> LAYOUT_COUNT_BITS & LAYOUT_COUNT_MASK},
+        .current = {buckets_on(index, side), layout & LAYOUT_COUNT_MASK},
+        .layout = layout,
+    };
+}
+
+static size_t position_after(struct table table, size_t position)
+{
+    return position + 1 == table.count ? 0 : position + 1;
+}
+
+/* ---- Probing ---- */
+
+static void probe_table(struct index_probe *probe, struct table table)
+{
+    probe->table = table;
+    probe->position = index_position(probe->hash, table.count);
+    probe->buckets_left = table.count - 1;
+    probe->matches = bucket_match(&table.buckets[probe->position], (uint8_t)probe->hash);
+}
+
+void index_probe_start(struct index_probe *probe, const struct index *index, uint64_t hash)
+{
+    probe->view = index_view(index);
+    probe->hash = hash;
+    probe_table(probe, probe->view.old.count != 0 ? probe->view.old : probe->view.current);
+}
+
+_Atomic heap_ref *index_probe_next(struct index_probe *probe)
+{
+    while (probe->matches == 0) {
+        if (probe->buckets_left != 0 && bucket_overflowed(&probe->table.buckets[probe->position])) {
+            probe->buckets_left--;
+            probe->position = position_after(probe->table, probe->position);
+            probe->matches =
+                bucket_match(&probe->table.buckets[probe->position], (uint8_t)probe->hash);
+        } else if (probe->table.buckets != probe->view.current.buckets) {
+            probe_table(probe, probe->view.current);
+        } else {
+            return NULL;
+        }
+    }
+    int slot = __builtin_ctz(probe->matches);
+    probe->matches &= probe->matches - 1;
+    return &probe->table.buckets[probe->position].slots[slot];
+}
+
+bool index_probe_disturbed(const struct index_probe *probe, const struct index *index)
+{
+    return load_layout(index) != probe->view.layout;
+}
+
+/* ---- Writing ---- */
+
+/* Relaxed: the writer reads only what it wrote itself, or under the same lock. */
+static heap_ref peek(const _Atomic heap_ref *slot)
+{
+    return atomic_load_explicit(slot, memory_order_relaxed);
+}
+
+/* Release: a reader that sees a ref sees its entry whole, and one that sees 0 sees where it went.
+ */
+static void set_slot(_Atomic heap_ref *slot, heap_ref ref)
+{
+    atomic_store_explicit(slot, ref, memory_order_release);
+}
+
+static void add_to_word(struct bucket *bucket, unsigned word, uint64_t amount)
+{
+    /* Release pairs with bucket_word. There is one writer, so no read-modify-write is needed. */
+    atomic_store_explicit(&bucket->tags[word], bucket_word(bucket, word) + amount,
+                          memory_order_release);
+}
+
+/* `sign` is 1 to enter a key, or -1 to take it out, in the tag and in the buckets that it passed.
+ */
+static void mark(struct table table, size_t position, unsigned slot, uint64_t hash, int sign)
+{
+    add_to_word(&table.buckets[position], slot / 8,
+                (uint64_t)sign * (uint8_t)hash << (slot % 8 * 8));
+    for (size_t passed = index_position(hash, table.count); passed != position;
+         passed = position_after(table, passed))
+        add_to_word(&table.buckets[passed], 1, (uint64_t)sign << BUCKET_OVERFLOW_SHIFT);
+}
+
+static void place(struct table table, uint64_t hash, heap_ref ref)
+{
+    for (size_t position = index_position(hash, table.count);;
+         position = position_after(table, position)) {
+        struct bucket *bucket = &table.buckets[position];
+        /* 0 is also a real tag, which saves a hit from mapping it to another. */
+        for (unsigned empty = bucket_match(bucket, 0); empty != 0; empty &= empty - 1) {
+            unsigned slot = (unsigned)__builtin_ctz(empty);
+            if (peek(&bucket->slots[slot]) == 0) {
+                set_slot(&bucket->slots[slot], ref);
+                mark(table, position, slot, hash, 1);
+                return;
+            }
+        }
+    }
+}
+
+static void displace(struct table table, size_t position, _Atomic heap_ref *slot, uint64_t hash)
+{
+    set_slot(slot, 0);
+    mark(table, position, (unsigned)(slot - table.buckets[position].slots), hash, -1);
+}
+
+static _Atomic heap_ref *slot_of(const struct index *index, uint64_t hash, heap_ref ref,
+                                 struct index_probe *probe)
+{
+    index_probe_start(probe, index, hash);
+    _Atomic heap_ref *slot = index_probe_next(probe);
+    while (peek(slot) != ref)
+        slot = index_probe_next(probe);
+    return slot;
+}
+
+heap_ref index_find(const struct index *index, l1_bytes key, uint64_t hash)
+{
+    struct index_probe probe;
+    index_probe_start(&probe, index, hash);
+    for (_Atomic heap_ref *slot; (slot = index_probe_next(&probe)) != NULL;) {
+        heap_ref ref = peek(slot);
+        if (ref != 0 && entry_has_key(entry_at(index->heap, ref), key))
+            return ref;
+    }
+    return 0;
+}
+
+void index_insert(struct index *index, uint64_t hash, heap_ref ref)
+{
+    place(index_view(index).current, hash, ref);
+    index->count++;
+}
+
+void index_remove(struct index *index, uint64_t hash, heap_ref ref)
+{
+    struct index_probe probe;
+    _Atomic heap_ref *slot = slot_of(index, hash, ref, &probe);
+    displace(probe.table, probe.position, slot, hash);
+    index->count--;
+}
+
+void index_replace(struct index *index, uint64_t hash, heap_ref ref, heap_ref replacement)
+{
+    struct index_probe probe;
+    set_slot(slot_of(index, hash, ref, &probe), replacement);
+}
+
+size_t index_gather(const struct index *index, const struct bucket *bucket, heap_ref *refs)
+{
+    size_t count = 0;
+    for (size_t slot = 0; slot < BUCKET_SLOTS; slot++) {
+        refs[count] = peek(&bucket->slots[slot]);
+        __builtin_prefetch(entry_at(index->heap, refs[count]));
+        __builtin_prefetch(entry_at(index->heap, refs[count])->key + 15);
+        count += refs[count] != 0;
+    }
+    return count;
+}
+
+/* ---- Resizing ---- */
+
+static void open_table(struct index *index, unsigned side, size_t buckets, size_t old_buckets)
+{
+    if (index->huge_pages)
+        pages_set_huge(&index->ranges[side], 0, buckets * sizeof(struct bucket), true);
+    index->moved_buckets = 0;
+    publish(index, side, buckets, old_buckets);
+}
+
+void index_begin_resize(struct index *index, size_t buckets)
+{
+    struct index_view view = index_view(index);
+    open_table(index, side_of(view.layout) ^ 1U, buckets, view.current.count);
+}
+
+/* Returns how many entries moved. */
+static size_t move_bucket(struct index *index, const struct index_view *view, size_t position)
+{
+    struct bucket *bucket = &view->old.buckets[position];
+    heap_ref refs[BUCKET_SLOTS];
+    size_t count = index_gather(index, bucket, refs);
+    for (size_t slot = 0; slot < BUCKET_SLOTS; slot++) {
+        heap_ref ref = peek(&bucket->slots[slot]);
+        if (ref == 0)
+            continue;
+        uint64_t hash = index_hash(index, entry_key(entry_at(index->heap, ref)));
+        place(view->current, hash, ref);
+        displace(view->old, position, &bucket->slots[slot], hash);
+    }
+    return count;
+}
+
+size_t index_continue_resize(struct index *index, size_t entries)
+{
+    struct index_view view = index_view(index);
+    for (size_t work = 0; work < entries && index->moved_buckets < view.old.count; work++)
+        work += move_bucket(index, &view, index->moved_buckets++);
+    if (view.old.count == 0 || index->moved_buckets < view.old.count)
+        return 0;
+
+    unsigned side = side_of(view.layout);
+    size_t size = view.old.count * sizeof(struct bucket);
+    publish(index, side, view.current.count, 0);
+    pages_release(&index->ranges[side ^ 1U], 0, round_up(size, page_size()));
+    return size;
+}
+
+bool index_init(struct index *index, const struct heap *heap, size_t buckets, size_t max_buckets,
+                bool huge_pages)
+{
+    index->heap = heap;
+    index->seed = random_seed();
+    index->huge_pages = huge_pages;
+    if (!pages_reserve(&index->ranges[0], max_buckets * sizeof(struct bucket)) ||
+        !pages_reserve(&index->ranges[1], max_buckets * sizeof(struct bucket)))
+        return false;
+    open_table(index, 0, buckets, 0);
+    return true;
+}
+
+void index_destroy(struct index *index)
+{
+    pages_unreserve(&index->ranges[0]);
+    pages_unreserve(&index->ranges[1]);
+}

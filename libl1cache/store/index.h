@@ -1,0 +1,101 @@
+/*
+ * The hash index: one writer, any number of readers, no locks.
+ *
+ * A key's bucket is chosen by its hash; if that is full the key goes to the next with room, and
+ * each bucket on the way counts it. To resize, entries move a few at a time from the old table to
+ * a new one. The two tables live in two ranges that stay mapped and are zero when unused, so a
+ * reader may look into either at any time: every ref that it finds in a slot is a live entry.
+ */
+#ifndef L1_STORE_INDEX_H
+#define L1_STORE_INDEX_H
+
+#include "base/hash.h"
+#include "base/pages.h"
+#include "store/bucket.h"
+#include "store/entry.h"
+
+struct table {
+    struct bucket *buckets;
+    size_t count;
+};
+
+/* Both tables as they were at one instant. `old.count` is 0 unless a resize is under way. */
+struct index_view {
+    struct table old, current;
+    uint64_t layout;
+};
+
+struct index {
+    /* A hit reads these two separately. A mismatched pair can only make it miss, and look again. */
+    _Atomic(struct bucket *) buckets;
+    _Atomic size_t bucket_count;
+    uint64_t seed;
+    _Atomic uint64_t layout; /* an index_view, packed */
+    struct pages ranges[2];
+
+    _Alignas(CACHE_LINE) const struct heap *heap;
+    size_t count;
+    size_t moved_buckets;
+    bool huge_pages;
+};
+
+ALWAYS_INLINE uint64_t index_hash(const struct index *index, l1_bytes key)
+{
+    return hash_bytes(key, index->seed);
+}
+
+ALWAYS_INLINE size_t index_position(uint64_t hash, size_t bucket_count)
+{
+    return (size_t)((hash >> 32) * bucket_count >> 32);
+}
+
+/* Where most keys are found. */
+ALWAYS_INLINE struct bucket *index_home(const struct index *index, uint64_t hash)
+{
+    /* Relaxed: any value that these ever had is safe to use. */
+    return atomic_load_explicit(&index->buckets, memory_order_relaxed) +
+           index_position(hash, atomic_load_explicit(&index->bucket_count, memory_order_relaxed));
+}
+
+struct index_view index_view(const struct index *index);
+
+/* Visits each slot that may hold a hash: in the old table first, since entries only leave it. */
+struct index_probe {
+    struct index_view view;
+    struct table table;
+    uint64_t hash;
+    size_t position, buckets_left;
+    unsigned matches;
+};
+
+void index_probe_start(struct index_probe *probe, const struct index *index, uint64_t hash);
+
+/* NULL after the last. A slot may be empty. */
+_Atomic heap_ref *index_probe_next(struct index_probe *probe);
+
+/* Whether a resize began or ended during the probe, which may then have missed its key. */
+bool index_probe_disturbed(const struct index_probe *probe, const struct index *index);
+
+/* ---- For the writer ---- */
+
+bool index_init(struct index *index, const struct heap *heap, size_t buckets, size_t max_buckets,
+                bool huge_pages);
+void index_destroy(struct index *index);
+
+heap_ref index_find(const struct index *index, l1_bytes key, uint64_t hash);
+
+/* The key must be new, and the current table must have a free slot. */
+void index_insert(struct index *index, uint64_t hash, heap_ref ref);
+void index_remove(struct index *index, uint64_t hash, heap_ref ref);
+void index_replace(struct index *index, uint64_t hash, heap_ref ref, heap_ref replacement);
+
+/* Only when no resize is under way. The new table must have room for every entry. */
+void index_begin_resize(struct index *index, size_t buckets);
+
+/* Moves about `entries` entries. Returns the bytes that this gave back to the system. */
+size_t index_continue_resize(struct index *index, size_t entries);
+
+/* Copies out a bucket's refs, starts loading their entries, and returns how many there are. */
+size_t index_gather(const struct index *index, const struct bucket *bucket, heap_ref *refs);
+
+#endif

@@ -1,0 +1,132 @@
+#include "store/lookup.h"
+
+#include "base/clock.h"
+
+/* About as many loads as a core can have outstanding, twice over. */
+#define BATCH 32
+
+static void drop_hold(void *holds)
+{
+    /* Release: the caller's reads of the bytes come before their reuse. */
+    atomic_fetch_sub_explicit((_Atomic uint16_t *)holds, 1, memory_order_release);
+}
+
+/* For a thread whose slots are all taken: the entry counts the hold, and the spare is free again.
+ */
+static l1_status hold_by_count(struct reader *reader, struct entry *entry, l1_value *value)
+{
+    static const struct value_keeper keeper = {drop_hold};
+    _Atomic uint16_t *holds = entry_holds(entry);
+    /* Relaxed: clearing the spare, a release, publishes the count. */
+    uint16_t count = atomic_load_explicit(holds, memory_order_relaxed);
+    while (count != UINT16_MAX &&
+           !atomic_compare_exchange_weak_explicit(holds, &count, (uint16_t)(count + 1),
+                                                  memory_order_relaxed, memory_order_relaxed)) {
+    }
+    l1_status status = L1_NOT_CACHED;
+    if (count != UINT16_MAX)
+        status = value_lend_object(value, entry_value(entry), &keeper, (void *)holds);
+    else
+        counter_set(&reader->hits, counter_get(&reader->hits) - 1);
+    slot_set(&reader->spare, 0);
+    return status;
+}
+
+/* Deadlines are stored early by the coarse clock's lag. Within that, the exact clock decides. */
+static bool is_fresh(const struct store *store, const struct entry *entry)
+{
+    return lookup_is_fresh(store, entry, clock_coarse()) ||
+           lookup_is_fresh(store, entry, clock_now() - store->clock_lag);
+}
+
+/* One pass over the key's slots. Sets *again if the writer got in its way. */
+static l1_status search(struct store *store, struct reader *reader, l1_bytes key, uint64_t hash,
+                        l1_value *value, bool *again)
+{
+    _Atomic heap_ref *slot = reader_find_slot(reader);
+    struct index_probe probe;
+    index_probe_start(&probe, &store->index, hash);
+    *again = false;
+    for (const _Atomic heap_ref *source; !*again && (source = index_probe_next(&probe)) != NULL;) {
+        heap_ref ref = lookup_ref(source);
+        if (ref == 0)
+            continue;
+        struct entry *entry = lookup_entry(store, ref);
+        *again = !lookup_protect(slot, source, ref, store->readers.fence_themselves);
+        if (*again || !entry_has_key(entry, key))
+            continue;
+        if (!is_fresh(store, entry))
+            break;
+        *again = lookup_ref(source) != ref;
+        if (*again)
+            break;
+        l1_status status =
+            lookup_lend(reader, counter_get(&reader->hits), slot, entry, key.len, value);
+        return status == L1_OK && slot == &reader->spare ? hold_by_count(reader, entry, value)
+                                                         : status;
+    }
+    slot_set(slot, 0);
+    *again = *again || index_probe_disturbed(&probe, &store->index);
+    return L1_NOT_CACHED;
+}
+
+l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value)
+{
+    struct reader *reader = reader_join(&store->readers);
+    if (reader != NULL) {
+        for (bool again = true; again;) {
+            l1_status status = search(store, reader, key, hash, value, &again);
+            if (status != L1_NOT_CACHED)
+                return status;
+        }
+        counter_set(&reader->misses, counter_get(&reader->misses) + 1);
+    }
+    return value_set_status(value, L1_NOT_CACHED);
+}
+
+__attribute__((flatten)) static size_t get_batch(struct store *store, const l1_bytes *keys,
+                                                 size_t count, l1_value *values);
+
+static NEVER_INLINE bool misses(struct store *store, l1_bytes key, uint64_t hash, l1_value *value)
+{
+    return store_get(store, key, hash, value) == L1_NOT_CACHED;
+}
+
+static size_t get_batch(struct store *store, const l1_bytes *keys, size_t count, l1_value *values)
+{
+    uint64_t hashes[BATCH];
+    const struct bucket *homes[BATCH];
+    const _Atomic heap_ref *sources[BATCH];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = store_hash(store, keys[i]);
+        homes[i] = index_home(&store->index, hashes[i]);
+        __builtin_prefetch(homes[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        sources[i] = lookup_candidate(homes[i], hashes[i]);
+        if (UNLIKELY(sources[i] == NULL)) {
+            __builtin_prefetch(homes[i] + 1);
+            continue;
+        }
+        const struct entry *entry = lookup_entry(store, lookup_ref(sources[i]));
+        __builtin_prefetch(&entry->expiry);
+        __builtin_prefetch((const char *)entry + entry_value_offset(keys[i].len));
+    }
+    uint64_t now = clock_coarse();
+    struct reader *reader = reader_of_thread(&store->readers);
+    size_t missed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (UNLIKELY(lookup_quickly(store, reader, sources[i], keys[i], now, &values[i]) ==
+                     L1_NOT_CACHED))
+            missed += misses(store, keys[i], hashes[i], &values[i]);
+    }
+    return missed;
+}
+
+size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, l1_value *values)
+{
+    size_t missed = 0;
+    for (size_t done = 0; done < count; done += BATCH)
+        missed += get_batch(store, keys + done, min_u64(count - done, BATCH), values + done);
+    return missed;
+}

@@ -1,0 +1,130 @@
+#include "store/store.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "store/room.h"
+#include "store/sizing.h"
+
+/* An entry may take this part of the budget. */
+#define LARGEST_PART 8
+
+#define TIDY_BUCKETS 64
+#define TIDY_PUTS 32
+
+l1_status store_init(struct store *store, const struct store_options *options)
+{
+    clock_init();
+    store->clock_lag = clock_coarse_lag();
+    store->max_entries = options->max_entries != 0 ? options->max_entries : SIZE_MAX;
+    policy_init(&store->policy);
+    if (!budget_init(&store->budget, &store->heap, options->max_memory, options->huge_pages) ||
+        !sizing_init(store, options->huge_pages) || !readers_init(&store->readers))
+        return error_set(L1_ERR_NO_MEMORY, "cannot reserve address space for a max_memory of %zu",
+                         options->max_memory);
+    store->entries = store->heap.base;
+    budget_claim(&store->budget, &store->heap, sizeof *store);
+    if (options->prefault)
+        budget_prefault(&store->budget, &store->heap);
+    return L1_OK;
+}
+
+void store_destroy(struct store *store)
+{
+    readers_destroy(&store->readers);
+    ghost_destroy(&store->policy.ghost);
+    index_destroy(&store->index);
+    budget_destroy(&store->budget);
+}
+
+unsigned store_begin_generation(struct store *store)
+{
+    unsigned generation = generation_begin(&store->generations);
+    while (generation == 0) {
+        store_tidy(store);
+        generation = generation_begin(&store->generations);
+    }
+    return generation;
+}
+
+void store_renew_generation(struct store *store, unsigned generation, uint64_t deadline)
+{
+    generation_renew(&store->generations, generation, excess_u64(deadline, store->clock_lag));
+}
+
+void store_end_generation(struct store *store, unsigned generation)
+{
+    generation_end(&store->generations, generation);
+}
+
+bool store_remove(struct store *store, l1_bytes key, uint64_t hash)
+{
+    heap_ref ref = index_find(&store->index, key, hash);
+    if (ref == 0)
+        return false;
+    room_discard(store, ref, hash, false);
+    room_reclaim_if_due(store);
+    return true;
+}
+
+/* Rounds down, so that making room for the generation never delays the expiry. */
+static uint64_t pack_expiry(const struct store *store, const struct store_item *item)
+{
+    uint64_t expiry = excess_u64(item->expiry, store->clock_lag + ENTRY_GENERATION_MASK);
+    return (expiry & ~ENTRY_GENERATION_MASK) | item->generation;
+}
+
+/* The bytes of a full cache, under whichever limit it will reach first. */
+static size_t capacity_with(const struct store *store, size_t size)
+{
+    size_t capacity = room_capacity(store);
+    if (store->max_entries == SIZE_MAX)
+        return capacity;
+    size_t mean = (policy_bytes(&store->policy) + size) / (store->index.count + 1);
+    return store->max_entries < capacity / mean ? store->max_entries * mean : capacity;
+}
+
+bool store_put(struct store *store, const struct store_item *item)
+{
+    store_remove(store, item->key, item->hash);
+    if (item->key.len > ENTRY_MAX_KEY_LEN || item->value.len > store->budget.total / LARGEST_PART)
+        return false;
+    size_t size = entry_size_for(item->key.len, item->value.len);
+    if (size > 2 * store->budget.total / LARGEST_PART)
+        return false;
+
+    sizing_step(store, 1);
+    while (store->index.count >= sizing_entry_limit(store))
+        room_evict(store);
+    heap_ref ref = room_take(store, size);
+    if (ref == 0)
+        return false;
+
+    struct entry *entry = entry_at(&store->heap, ref);
+    entry_write(entry, item->key, item->value, pack_expiry(store, item),
+                item->absent ? ENTRY_ABSENT : 0);
+    policy_admit(&store->policy, &store->heap, ref, item->hash, capacity_with(store, size));
+    generation_add(&store->generations, entry);
+    index_insert(&store->index, item->hash, ref);
+    return true;
+}
+
+bool store_tidy(struct store *store)
+{
+    size_t held = store->limbo.held.count;
+    room_sweep(store, TIDY_BUCKETS);
+    bool busy = sizing_step(store, TIDY_PUTS) || store->generations.ended.entries != 0;
+    if (busy)
+        room_reclaim_if_due(store);
+    else
+        room_reclaim(store);
+    return busy || store->limbo.held.count < held;
+}
+
+void store_get_stats(const struct store *store, l1_stats *stats)
+{
+    readers_sum(&store->readers, &stats->hits, &stats->misses);
+    stats->evictions = store->evictions;
+    stats->entries = store->index.count - store->generations.ended.entries;
+    stats->memory_used = store->budget.claimed + policy_bytes(&store->policy) -
+                         store->generations.ended.bytes + store->limbo.held.bytes;
+}
