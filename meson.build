@@ -25,3 +25,7 @@ install_headers('include/l1cache.h')
 
 subdir('libl1cache')
 subdir('tests/support')
+if not get_option('store_only')
+  subdir('bench')
+endif
+subdir('tests')

@@ -132,7 +132,8 @@ static void print_setup(const cJSON *setup)
     int column = 0;
     for (const cJSON *field = setup->child; field; field = field->next) {
         char buffer[NUMBER_SIZE];
-        const char *text = field_text(field, buffer);
+        snprintf(buffer, sizeof buffer, "%.15g", field->valuedouble);
+        const char *text = cJSON_IsString(field) ? field->valuestring : buffer;
         if (column + snprintf(NULL, 0, ", %s %s,", field->string, text) > PAGE_WIDTH) {
             printf(",\n");
             column = 0;

@@ -1,0 +1,69 @@
+#include "harness/cache.h"
+
+#include "common/fatal.h"
+#include "common/progress.h"
+#include "harness/target.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum {
+    ENTRY_OVERHEAD_ALLOWANCE = 48,
+    SMALLEST_BUDGET = 64 << 20, /* the library's default */
+    KEYS_PER_PROGRESS_STEP = 40 * CACHE_BATCH
+};
+
+void cache_require(l1_status status, const char *call)
+{
+    if (status != L1_OK)
+        fatal("%s returned %s%s%s", call, l1_status_name(status), status < 0 ? ": " : "",
+              status < 0 ? l1_last_error() : "");
+}
+
+l1_stats cache_stats(l1_cache *cache)
+{
+    l1_stats stats = L1_STATS_INIT;
+    l1_get_stats(cache, &stats);
+    return stats;
+}
+
+size_t cache_budget_for(const struct keyset *keys)
+{
+    size_t needed = keys->count * (keys->key_len + keys->value_len + ENTRY_OVERHEAD_ALLOWANCE);
+    return MAX(needed + needed / 2, MAX(SMALLEST_BUDGET, 16 * keys->value_len));
+}
+
+void cache_read_keys(l1_cache *cache, const struct keyset *keys, size_t first, size_t count)
+{
+    for (size_t done = 0; done < count; done += CACHE_BATCH) {
+        l1_bytes batch[CACHE_BATCH];
+        l1_value values[CACHE_BATCH];
+        size_t size = MIN(count - done, CACHE_BATCH);
+        for (size_t i = 0; i < size; i++)
+            batch[i] = keyset_key(keys, first + done + i);
+        cache_require(l1_mget(cache, batch, size, values), "l1_mget");
+        for (size_t i = 0; i < size; i++) {
+            cache_require(values[i].status, "l1_mget, for a key that was stored,");
+            l1_release(&values[i]);
+        }
+    }
+}
+
+void cache_warm(l1_cache *cache, const struct keyset *keys)
+{
+    for (size_t first = 0; first < keys->count; first += KEYS_PER_PROGRESS_STEP) {
+        exit_if_interrupted();
+        progress_detail("filling the cache, %zu%%", first * 100 / keys->count);
+        cache_read_keys(cache, keys, first, MIN(keys->count - first, KEYS_PER_PROGRESS_STEP));
+    }
+}
+
+l1_cache *cache_open_full(const struct keyset *keys)
+{
+    l1_cache *cache = target_open_cache(cache_budget_for(keys), 0);
+    cache_warm(cache, keys);
+    uint64_t entries = cache_stats(cache).entries;
+    if (entries != keys->count)
+        fatal("the cache kept %" PRIu64 " of %zu keys; raise --memory", entries, keys->count);
+    return cache;
+}

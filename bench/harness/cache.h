@@ -1,0 +1,28 @@
+/* What several scenarios do with a cache. Any failure is fatal. */
+#ifndef BENCH_CACHE_H
+#define BENCH_CACHE_H
+
+#include "harness/keyset.h"
+
+/* Ends the run, with the library's reason, unless the status is L1_OK. */
+void cache_require(l1_status status, const char *call);
+
+l1_stats cache_stats(l1_cache *cache);
+
+/* A max_memory that holds all the keys with room to spare. */
+size_t cache_budget_for(const struct keyset *keys);
+
+/* Reads `count` keys, from number `first` on, with one l1_mget for each CACHE_BATCH of them. */
+void cache_read_keys(l1_cache *cache, const struct keyset *keys, size_t first, size_t count);
+
+/* Reads every key once, showing progress. For the main thread. */
+void cache_warm(l1_cache *cache, const struct keyset *keys);
+
+/* Opens a cache that holds every key of the loaded keyset. */
+l1_cache *cache_open_full(const struct keyset *keys);
+
+enum {
+    CACHE_BATCH = 250
+};
+
+#endif

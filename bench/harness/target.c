@@ -1,0 +1,213 @@
+#include "harness/target.h"
+
+#include "base/error.h"
+#include "common/fatal.h"
+#include "common/progress.h"
+#include "harness/commands.h"
+#include "harness/staleness.h"
+#include "redis/url.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+enum {
+    TIMEOUT_S = 10,
+    SPARE_TTL_S = 3600,
+    KEYS_PER_BATCH = 1000,
+    BYTES_PER_BATCH = 1 << 20
+};
+
+static struct {
+    const struct settings *settings;
+    redis_server server;
+    const char *url_text;
+    struct redis_url url;
+    char *prefix;
+    const struct keyset *loaded;
+    size_t loaded_count;
+} target;
+
+static char *unique_prefix(const char *start)
+{
+    uint32_t run;
+    char *prefix;
+    if (getrandom(&run, sizeof run, 0) != sizeof run ||
+        asprintf(&prefix, "%s%08" PRIx32 ":", start, run) < 0)
+        fatal("cannot choose a prefix for this run's keys");
+    return prefix;
+}
+
+static void tidy_up_early(void)
+{
+    if (target_private_server())
+        redis_server_stop(&target.server);
+    else
+        target_unload();
+}
+
+void target_open(const struct settings *settings)
+{
+    /* Beyond its default of a million tracked keys, Redis would invalidate ones still in use. */
+    static const char *const track_any_number[] = {"--tracking-table-max-keys", "0", NULL};
+    target.settings = settings;
+    catch_interrupts();
+    on_early_exit(tidy_up_early);
+    if (settings->url) {
+        target.url_text = settings->url;
+        target.prefix = unique_prefix(settings->prefix ? settings->prefix : "l1bench:");
+    } else {
+        if (!redis_server_start(&target.server, track_any_number))
+            fatal("%s", target.server.error);
+        target.url_text = target.server.url;
+    }
+    if (redis_url_parse(target.url_text, &target.url) != L1_OK)
+        fatal_usage("--url: %s", error_last());
+}
+
+void target_close(void)
+{
+    on_early_exit(NULL);
+    if (target_private_server())
+        redis_server_stop(&target.server);
+    redis_url_free(&target.url);
+    free(target.prefix);
+}
+
+redis_server *target_private_server(void)
+{
+    return target.settings->url ? NULL : &target.server;
+}
+
+const char *target_prefix(void)
+{
+    return target.prefix ? target.prefix : "user:";
+}
+
+uint64_t target_ttl_ms(void)
+{
+    const struct settings *settings = target.settings;
+    /* A round gives each contender a turn, and no case has this many. */
+    const double turns_per_round = 20;
+    double timed_s =
+        2 * settings->duration + turns_per_round * (double)settings->rounds * settings->round_time;
+    return (uint64_t)(timed_s + SPARE_TTL_S) * 1000;
+}
+
+char *target_version(void)
+{
+    redisContext *redis = target_connect();
+    /* HELLO, unlike INFO, needs no ACL permission. */
+    redisReply *hello = command_reply(redis, "HELLO 3");
+    const char *version = "unknown";
+    for (size_t i = 0; i + 1 < hello->elements; i += 2) {
+        const char *name = hello->element[i]->str;
+        if (name && strcmp(name, "version") == 0 && hello->element[i + 1]->str)
+            version = hello->element[i + 1]->str;
+    }
+    size_t size = strlen(version) + 1;
+    char *copy = memcpy(must_allocate(size, 1), version, size);
+    freeReplyObject(hello);
+    redisFree(redis);
+    return copy;
+}
+
+redisContext *target_connect(void)
+{
+    const struct redis_url *url = &target.url;
+    const struct timeval timeout = {.tv_sec = TIMEOUT_S};
+    redisContext *redis = url->socket_path ? redisConnectUnixWithTimeout(url->socket_path, timeout)
+                                           : redisConnectWithTimeout(url->host, url->port, timeout);
+    if (!redis || redis->err || redisSetTimeout(redis, timeout) != REDIS_OK)
+        fatal("cannot connect to Redis at %s: %s", url->socket_path ? url->socket_path : url->host,
+              redis ? redis->errstr : "out of memory");
+    if (url->password)
+        freeReplyObject(command_reply(redis, "AUTH %s %b", url->user ? url->user : "default",
+                                      url->password, url->password_len));
+    if (url->database)
+        freeReplyObject(command_reply(redis, "SELECT %u", url->database));
+    return redis;
+}
+
+l1_cache *target_open_cache(size_t max_memory, uint32_t flags)
+{
+    const struct settings *settings = target.settings;
+    const char *prefix = target_prefix();
+    bool broadcast = settings->tracking && strcmp(settings->tracking, "bcast") == 0;
+    l1_options options = L1_OPTIONS_INIT;
+    options.url = target.url_text;
+    options.flags = flags | (broadcast ? L1_TRACK_BCAST : L1_TRACK_OPTIN);
+    /* Without a prefix, Redis would announce every write of its other users. */
+    options.prefixes = broadcast ? &prefix : NULL;
+    options.prefix_count = broadcast ? 1 : 0;
+    options.max_memory = settings->memory ? settings->memory : max_memory;
+    options.timeout_ms = (uint64_t)TIMEOUT_S * 1000;
+    options.max_staleness_ms = settings->max_staleness_ms;
+    options.max_age_ms = target_ttl_ms();
+    l1_cache *cache;
+    if (l1_open(&options, &cache) != L1_OK)
+        fatal("l1_open: %s", l1_last_error());
+    return cache;
+}
+
+void target_load(const struct keyset *keys)
+{
+    redisContext *redis = target_connect();
+    char *value = must_allocate(keys->value_len, 1);
+    target.loaded = keys;
+    for (size_t next = 0; next < keys->count;) {
+        exit_if_interrupted();
+        progress_detail("storing keys, %zu%%", next * 100 / keys->count);
+        size_t batch = 0;
+        for (; next < keys->count && batch < KEYS_PER_BATCH &&
+               batch * keys->value_len < BYTES_PER_BATCH;
+             next++, batch++) {
+            stamp_value(value, keys->value_len, (uint32_t)next, 0);
+            command_append_set(redis, keyset_key(keys, next), (l1_bytes){value, keys->value_len},
+                               target_ttl_ms(), false);
+        }
+        target.loaded_count = next;
+        /* A refusal comes last, so that no SET is still on its way when the keys are removed. */
+        command_discard_replies(redis, batch);
+    }
+    free(value);
+    redisFree(redis);
+}
+
+static void unlink_loaded_keys(redisContext *redis)
+{
+    for (size_t next = 0; next < target.loaded_count;) {
+        l1_bytes words[KEYS_PER_COMMAND + 1] = {l1_str("UNLINK")};
+        size_t count = 1;
+        while (count <= KEYS_PER_COMMAND && next < target.loaded_count)
+            words[count++] = keyset_key(target.loaded, next++);
+        command_append(redis, words, count);
+        command_discard_replies(redis, 1);
+    }
+}
+
+static void warn_of_leftovers(void)
+{
+    fprintf(stderr,
+            "Keys that start with %s may be left in Redis; they expire within %" PRIu64
+            " minutes.\n",
+            target_prefix(), target_ttl_ms() / 60000 + 1);
+}
+
+void target_unload(void)
+{
+    if (target.loaded_count == 0)
+        return;
+    if (!target_private_server())
+        on_early_exit(warn_of_leftovers);
+    redisContext *redis = target_connect();
+    if (target_private_server())
+        freeReplyObject(command_reply(redis, "FLUSHALL"));
+    else
+        unlink_loaded_keys(redis);
+    redisFree(redis);
+    target.loaded = NULL;
+    target.loaded_count = 0;
+    on_early_exit(tidy_up_early);
+}

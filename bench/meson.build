@@ -1,0 +1,105 @@
+cjson = dependency('libcjson', required: get_option('bench'), include_type: 'system')
+lzma = dependency('liblzma', required: get_option('bench'))
+if not (cjson.found() and lzma.found())
+  subdir_done()
+endif
+
+# Whatever the build type, so that the loops around the library cost the same in every run.
+bench_options = ['optimization=2']
+
+bench_common_needs = [cjson, lzma, threads, cc.find_library('m')]
+bench_common_dep = declare_dependency(
+  link_with: static_library('bench_common',
+    'common/fatal.c',
+    'common/meters.c',
+    'common/progress.c',
+    'common/report.c',
+    'common/statistics.c',
+    'common/trace.c',
+    dependencies: bench_common_needs,
+    override_options: bench_options,
+  ),
+  dependencies: bench_common_needs,
+  include_directories: include_directories('.'),
+)
+
+bench_harness_needs = [bench_common_dep, l1cache_dep, hiredis, redis_server_dep]
+bench_harness_dep = declare_dependency(
+  link_with: static_library('bench_harness',
+    'harness/cache.c',
+    'harness/commands.c',
+    'harness/keyset.c',
+    'harness/placement.c',
+    'harness/rounds.c',
+    'harness/sequence.c',
+    'harness/settings.c',
+    'harness/staleness.c',
+    'harness/target.c',
+    'harness/timed_run.c',
+    'harness/writer.c',
+    dependencies: [bench_harness_needs, l1cache_url_dep],
+    override_options: bench_options,
+  ),
+  dependencies: bench_harness_needs,
+)
+
+# The peers call their shared libraries as directly as l1cache.h lets a program call ours.
+peer_arguments = ['-fno-plt']
+if get_option('b_sanitize').contains('thread')
+  peer_arguments += '-DUNDER_THREAD_SANITIZER'
+endif
+
+hyperclock_dep = []
+rocksdb_libraries = ''
+if get_option('rocksdb_prefix') != ''
+  add_languages('cpp', native: false)
+  cpp = meson.get_compiler('cpp')
+  rocksdb_libraries = get_option('rocksdb_prefix') / 'lib'
+  # RocksDB may need a newer libstdc++ than the compiler's; conda puts one beside it.
+  rocksdb = declare_dependency(
+    dependencies: cpp.find_library('rocksdb', dirs: rocksdb_libraries),
+    compile_args: ['-isystem', get_option('rocksdb_prefix') / 'include'],
+    link_args: '-L' + rocksdb_libraries,
+  )
+  hyperclock_dep = declare_dependency(
+    link_with: static_library('hyperclock', 'subjects/hyperclock.cc',
+      # GCC would guess that each virtual call goes to CacheWrapper, and slow it with a test.
+      cpp_args: peer_arguments + cpp.get_supported_arguments('-fno-devirtualize-speculatively'),
+      dependencies: [rocksdb, bench_harness_dep],
+      override_options: bench_options + ['cpp_std=c++20'],
+    ),
+    compile_args: '-DHAVE_ROCKSDB',
+  )
+endif
+
+l1bench = executable('l1bench',
+  'l1bench.c',
+  'options.c',
+  'scenarios/churn.c',
+  'scenarios/hit_race.c',
+  'scenarios/hits.c',
+  'scenarios/invalidation.c',
+  'scenarios/memory.c',
+  'scenarios/misses.c',
+  'scenarios/workload.c',
+  'subjects/ck_hs_epoch.c',
+  'subjects/library.c',
+  'subjects/plain_hiredis.c',
+  'subjects/subject.c',
+  'subjects/uthash_rwlock.c',
+  c_args: peer_arguments,
+  dependencies: [bench_harness_dep, hyperclock_dep, ck, xxhash_headers],
+  override_options: bench_options,
+  build_rpath: rocksdb_libraries,
+  install: true,
+  install_rpath: get_option('prefix') / get_option('libdir') + (
+    rocksdb_libraries == '' ? '' : ':' + rocksdb_libraries
+  ),
+)
+
+l1demo = executable('l1demo', 'l1demo.c',
+  dependencies: bench_harness_dep,
+  override_options: bench_options,
+)
+
+subdir('store')

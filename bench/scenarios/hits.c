@@ -1,0 +1,116 @@
+/* The three scenarios that time hits: single reads, other sizes, and batches. */
+#include "scenarios/hit_race.h"
+#include "scenarios/scenario.h"
+
+#include "harness/target.h"
+
+#include <sys/param.h>
+
+enum {
+    /* Redis, the library and the peer each hold a copy. */
+    MAX_DATA_BYTES = 256 << 20
+};
+
+struct shape {
+    size_t key_len, value_len;
+};
+
+static void race_shape(struct hit_race *race, const char *prefix, struct shape shape)
+{
+    static const struct {
+        const char *name;
+        size_t keys;
+    } distributions[] = {{"hot", 1}, {"zipf", 100000}, {"uniform", 1000000}};
+    const struct settings *settings = race->settings;
+    for (size_t i = 0; i < sizeof distributions / sizeof *distributions; i++) {
+        bool is_hot = distributions[i].keys == 1;
+        if (!is_selected(settings->only_case, distributions[i].name) ||
+            (is_hot && race->library == &l1_mget_subject))
+            continue;
+        size_t fitting = MAX(1, MAX_DATA_BYTES / (shape.key_len + shape.value_len));
+        size_t count =
+            settings->keys && !is_hot ? settings->keys : MIN(distributions[i].keys, fitting);
+        struct keyset keys =
+            keyset_make(prefix, shape.key_len - strlen(prefix), count, shape.value_len);
+        hit_race_run(race, distributions[i].name, &keys);
+        keyset_free(&keys);
+    }
+}
+
+static const char *race_standard_keys(struct hit_race race)
+{
+    struct shape shape = {strlen(target_prefix()) + KEY_DIGITS, race.settings->value_size};
+    race_shape(&race, target_prefix(), shape);
+    hit_race_finish(&race);
+    return NULL;
+}
+
+static const char *run_hits(const struct settings *settings, report *results)
+{
+    return race_standard_keys(
+        (struct hit_race){settings, results, &l1_get_subject, table_peers, .against_redis = true});
+}
+
+static const char *run_mget(const struct settings *settings, report *results)
+{
+    return race_standard_keys((struct hit_race){settings, results, &l1_mget_subject, table_peers,
+                                                .against_redis = false});
+}
+
+static const char *run_sizes(const struct settings *settings, report *results)
+{
+    static const struct shape shapes[] = {{8, 8},      {200, 8},   {40, 256},
+                                          {100, 2048}, {8, 16384}, {200, 16384}};
+    static const struct subject *const peers[] = {&uthash_subject, NULL};
+    /* Short enough to leave an 8-byte key the digits for a million. */
+    static const char prefix[] = "u:";
+    struct hit_race race = {settings, results, &l1_get_subject, peers, .against_redis = false};
+    if (settings->key_size || settings->value_size) {
+        race_shape(
+            &race, prefix,
+            (struct shape){settings->key_size ? settings->key_size : 16,
+                           settings->value_size ? settings->value_size : DEFAULT_VALUE_SIZE});
+    } else {
+        for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
+            race_shape(&race, prefix, shapes[i]);
+    }
+    hit_race_finish(&race);
+    return NULL;
+}
+
+#define HIT_OPTIONS "case peer threads keys value-size memory rounds round-time"
+
+const struct scenario hits_scenario = {
+    .name = "hits",
+    .summary = "l1_get hits against in-process tables, and against a GET",
+    .method =
+        "One hot key, Zipf 0.99 over 100,000 keys and uniform over 1,000,000, at 1 and 2 threads.\n"
+        "A hit is a get, a read of the first byte and a release. All subjects run one loop over\n"
+        "one sequence of 16-byte keys, and a turn in which the library missed is run again.\n",
+    .options = HIT_OPTIONS,
+    .cases = "hot zipf uniform",
+    .peers = TABLE_PEER_NAMES " hiredis-same-core hiredis-other-core none",
+    .defaults = {.value_size = DEFAULT_VALUE_SIZE, .rounds = DEFAULT_ROUNDS, .round_time = 0.1},
+    .run = run_hits};
+
+const struct scenario sizes_scenario = {
+    .name = "sizes",
+    .summary = "hits with keys of 8 to 200 bytes and values of 8 bytes to 16 KiB",
+    .method = "The cases of `hits` for six pairs of sizes, or for the pair that you give. Large\n"
+              "entries come in smaller numbers, so that the data stays within 256 MiB.\n",
+    .options = HIT_OPTIONS " key-size",
+    .cases = "hot zipf uniform",
+    .peers = "uthash none",
+    .defaults = {.rounds = DEFAULT_ROUNDS, .round_time = 0.1},
+    .run = run_sizes};
+
+const struct scenario mget_scenario = {
+    .name = "mget",
+    .summary = "l1_mget hits of 32 keys, per key, against single lookups in the tables",
+    .method = "The Zipf and uniform cases of `hits`, with the library reading 32 keys in a call.\n"
+              "The peers have no batch lookup, and read the same keys one by one.\n",
+    .options = HIT_OPTIONS,
+    .cases = "zipf uniform",
+    .peers = TABLE_PEER_NAMES " none",
+    .defaults = {.value_size = DEFAULT_VALUE_SIZE, .rounds = DEFAULT_ROUNDS, .round_time = 0.1},
+    .run = run_mget};

@@ -1,0 +1,76 @@
+/* libl1cache itself, through the shared library and with every guarantee on. */
+#include "subjects/subject.h"
+
+#include "harness/cache.h"
+
+static void *open_cache(const struct keyset *keys, size_t threads)
+{
+    (void)threads;
+    return cache_open_full(keys);
+}
+
+HIT_FUNCTION first_byte_and_release(l1_status status, l1_value *value)
+{
+    if (__builtin_expect(status != L1_OK, 0))
+        cache_require(status, "a timed read");
+    unsigned char first = *(const unsigned char *)value->data;
+    l1_release(value);
+    return first;
+}
+
+HIT_FUNCTION hit(void *cache, l1_bytes key)
+{
+    l1_value value;
+    return first_byte_and_release(l1_get(cache, key, &value), &value);
+}
+
+static uint64_t read_singly(void *cache, size_t thread, const char *keys, size_t key_len,
+                            size_t count)
+{
+    (void)thread;
+    return hit_loop(hit, cache, keys, key_len, count);
+}
+
+/* Building the array of keys is part of what a caller pays, so it is timed. */
+static uint64_t read_batches(void *cache, size_t thread, const char *keys, size_t key_len,
+                             size_t count)
+{
+    (void)thread;
+    uint64_t sum = 0;
+    for (size_t done = 0; done < count; done += MGET_KEYS) {
+        l1_bytes batch[MGET_KEYS];
+        l1_value values[MGET_KEYS];
+        for (size_t i = 0; i < MGET_KEYS; i++, keys += key_len)
+            batch[i] = (l1_bytes){keys, key_len};
+        l1_mget(cache, batch, MGET_KEYS, values);
+        for (size_t i = 0; i < MGET_KEYS; i++)
+            sum += first_byte_and_release(values[i].status, &values[i]);
+    }
+    return sum;
+}
+
+static uint64_t count_misses(void *cache)
+{
+    return cache_stats(cache).misses;
+}
+
+static void close_cache(void *cache)
+{
+    l1_close(cache);
+}
+
+const struct subject l1_get_subject = {.name = "libl1cache",
+                                       .configuration = "l1_get",
+                                       .keys_per_step = HITS_PER_STEP,
+                                       .open = open_cache,
+                                       .read = read_singly,
+                                       .misses = count_misses,
+                                       .close = close_cache};
+
+const struct subject l1_mget_subject = {.name = "libl1cache",
+                                        .configuration = "l1_mget",
+                                        .keys_per_step = HITS_PER_STEP,
+                                        .open = open_cache,
+                                        .read = read_batches,
+                                        .misses = count_misses,
+                                        .close = close_cache};
