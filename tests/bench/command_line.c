@@ -1,0 +1,258 @@
+/* l1bench as a user runs it. The argument is its path. No case depends on a speed. */
+#include "client.h"
+#include "wait.h"
+
+#include <cJSON.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define BRIEF_WORKLOAD "--keys 50 --duration 0.1 --json"
+#define ENDLESS_WORKLOAD "--keys 50 --duration 600"
+#define BRIEF_ROUNDS "--keys 100 --rounds 1 --round-time 0.002"
+
+enum {
+    OUTPUT_SIZE = 1 << 16,
+    DIED_OF_SIGNAL = 128
+};
+
+static const char *l1bench;
+
+/* The user's Redis, and one run of l1bench. */
+static struct {
+    redis_server server;
+    redisContext *other;
+    pid_t child;
+    int output, errors;
+    char printed[OUTPUT_SIZE], complaints[OUTPUT_SIZE];
+    cJSON *json;
+} t;
+
+static void start(const char *arguments)
+{
+    const char *command = formatted("exec \"$0\" %s", arguments);
+    t.output = memfd_create("output", 0);
+    t.errors = memfd_create("errors", 0);
+    t.child = fork();
+    assert_int_not_equal(t.child, -1);
+    if (t.child > 0)
+        return;
+    dup2(t.output, STDOUT_FILENO);
+    dup2(t.errors, STDERR_FILENO);
+    execl("/bin/sh", "sh", "-c", command, l1bench, NULL);
+    _exit(127);
+}
+
+static void collect(int file, char text[OUTPUT_SIZE])
+{
+    ssize_t len = pread(file, text, OUTPUT_SIZE - 1, 0);
+    text[len > 0 ? len : 0] = '\0';
+    close(file);
+}
+
+static void expect_end(int expected_status, const char *complaint)
+{
+    int status;
+    WAIT_UNTIL(waitpid(t.child, &status, WNOHANG) == t.child);
+    t.child = 0;
+    collect(t.output, t.printed);
+    collect(t.errors, t.complaints);
+    status = WIFEXITED(status) ? WEXITSTATUS(status) : DIED_OF_SIGNAL + WTERMSIG(status);
+    if (status != expected_status || !strstr(t.complaints, complaint))
+        fail_msg("l1bench ended with status %d and said: %s", status, t.complaints);
+    cJSON_Delete(t.json);
+    t.json = cJSON_ParseWithOpts(t.printed, NULL, true);
+}
+
+static void run(const char *arguments)
+{
+    start(arguments);
+    expect_end(0, "");
+}
+
+/* From a table's first row. */
+static double figure(const char *table, const char *name)
+{
+    cJSON *rows = cJSON_GetObjectItem(cJSON_GetObjectItem(t.json, "tables"), table);
+    cJSON *field = cJSON_GetObjectItem(cJSON_GetArrayItem(rows, 0), name);
+    if (!cJSON_IsNumber(field))
+        fail_msg("no %s in the table %s of: %s", name, table, t.printed);
+    return cJSON_GetNumberValue(field);
+}
+
+static int clean_up(void **state)
+{
+    (void)state;
+    if (t.child > 0) {
+        kill(t.child, SIGKILL);
+        waitpid(t.child, NULL, 0);
+    }
+    redisFree(t.other);
+    redis_server_stop(&t.server);
+    cJSON_Delete(t.json);
+    memset(&t, 0, sizeof t);
+    return 0;
+}
+
+static const char *start_users_redis(void)
+{
+    assert_true(redis_server_start(&t.server, NULL));
+    t.other = client_connect(&t.server);
+    client_run(t.other, "SET l1bench:foreign kept");
+    return t.server.url;
+}
+
+static void assert_only_the_foreign_key_is_left(void)
+{
+    assert_int_equal(client_integer(t.other, "DBSIZE"), 1);
+    assert_string_equal(client_text(t.other, "GET l1bench:foreign"), "kept");
+    assert_int_equal(client_integer(t.other, "TTL l1bench:foreign"), -1);
+    assert_int_equal(client_count_calls(t.other, "flushall"), 0);
+    assert_int_equal(client_count_calls(t.other, "flushdb"), 0);
+    assert_int_equal(client_count_calls(t.other, "config|set"), 0);
+}
+
+static void a_workload_is_checked_and_leaves_the_users_redis_as_it_was(void **state)
+{
+    (void)state;
+    const char *url = start_users_redis();
+    static const char *const modes[] = {"optin", "bcast"};
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        run(formatted("--url %s --tracking %s --max-staleness-ms 50 " BRIEF_WORKLOAD, url,
+                      modes[i]));
+        assert_true(figure("speed", "reads_per_s") > 0);
+        assert_true(figure("checks", "correct") > 0);
+        assert_true(figure("checks", "stale") == 0);
+        assert_only_the_foreign_key_is_left();
+    }
+}
+
+static void both_clients_follow_the_url_and_stay_under_the_prefix(void **state)
+{
+    (void)state;
+    start_users_redis();
+    client_run(t.other, "ACL SETUSER bench on >hunter2 ~team:* +@all -@dangerous");
+    client_run(t.other, "ACL SETUSER default -get -set -unlink");
+    run(formatted("--url 'unix://bench:hunter2@%s?db=3' --prefix team: " BRIEF_WORKLOAD,
+                  t.server.socket_path));
+    assert_null(strstr(t.printed, "hunter2"));
+    assert_null(strstr(client_text(t.other, "INFO keyspace"), "db3"));
+}
+
+static void an_interrupt_removes_the_keys(void **state)
+{
+    (void)state;
+    start(formatted("--url %s " ENDLESS_WORKLOAD, start_users_redis()));
+    WAIT_UNTIL(client_count_calls(t.other, "set") > 100);
+    assert_non_null(strstr(client_text(t.other, "INFO keyspace"), "keys=51,expires=50"));
+    kill(t.child, SIGINT);
+    expect_end(DIED_OF_SIGNAL + SIGINT, "");
+    assert_only_the_foreign_key_is_left();
+}
+
+static void an_error_removes_the_keys(void **state)
+{
+    (void)state;
+    start(formatted("--url %s " ENDLESS_WORKLOAD, start_users_redis()));
+    WAIT_UNTIL(client_count_calls(t.other, "set") > 100);
+    client_run(t.other, "ACL SETUSER default -set");
+    expect_end(1, "NOPERM");
+    assert_only_the_foreign_key_is_left();
+}
+
+/* Another client keeps undoing the writes, which looks to a reader just like a stale cache. */
+static void reads_of_an_old_version_fail_the_run(void **state)
+{
+    (void)state;
+    static const char restore_version_0[] =
+        "for _, key in ipairs(redis.call('KEYS', 'l1bench:*:*')) do "
+        "redis.call('SET', key, string.rep('\\0', 64), 'XX', 'KEEPTTL') end";
+    start(formatted("--url %s --distribution hot --threads 1 --max-staleness-ms 5 --write-rate 50 "
+                    "--duration 0.5 --json",
+                    start_users_redis()));
+    siginfo_t ended = {0};
+    while (waitid(P_PID, (id_t)t.child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+           !ended.si_pid) {
+        client_run(t.other, "EVAL %s 0", restore_version_0);
+        usleep(1000);
+    }
+    expect_end(1, "wrong values");
+    assert_true(figure("checks", "stale") > 0);
+    assert_only_the_foreign_key_is_left();
+}
+
+static void scenarios_that_take_a_url_leave_the_users_redis_as_it_was(void **state)
+{
+    (void)state;
+    const char *url = start_users_redis();
+    static const char *const scenarios[] = {"churn", "misses --threads 3", "invalidation"};
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
+        run(formatted("%s --url %s " BRIEF_ROUNDS, scenarios[i], url));
+        assert_only_the_foreign_key_is_left();
+    }
+}
+
+static void every_scenario_runs_on_a_private_redis(void **state)
+{
+    (void)state;
+    static const char *const runs[][3] = {
+        {"hits " BRIEF_ROUNDS, "summary", "geometric_mean"},
+        {"sizes --case zipf --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
+        {"mget " BRIEF_ROUNDS, "summary", "geometric_mean"},
+        {"churn " BRIEF_ROUNDS, "seen", "reads_per_s"},
+        {"misses --threads 3 " BRIEF_ROUNDS, "cases", "speedup"},
+        {"invalidation " BRIEF_ROUNDS, "cases", "writes"},
+        {"memory --keys 100 --memory 1M --duration 0.01", "entries", "payload_bytes"}};
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        run(formatted("%s --json", runs[i][0]));
+        assert_true(figure(runs[i][1], runs[i][2]) > 0);
+    }
+}
+
+static void mistakes_in_the_command_line_are_named(void **state)
+{
+    (void)state;
+    static const char *const mistakes[][2] = {
+        {"--threads 0", "--threads takes a whole number from 1"},
+        {"--keys 10,000", "not \"10,000\""},
+        {"--memory 12X", "may end in K, M or G"},
+        {"--duration nan", "--duration takes"},
+        {"--tracking b", "optin bcast"},
+        {"--trace no-such-trace", "No such file"},
+        {"--trace no-such-trace --keys 5", "leave out --keys"},
+        {"--url 127.0.0.1:1:1", "--url"},
+        {"--speed", "--speed"},
+        {"hit", "no scenario \"hit\""},
+        {"hits --case cold", "hot zipf uniform"},
+        {"hits --write-rate 5", "does not take --write-rate"},
+        {"misses --keys 1 --case set --peer tracked", "no case runs"}};
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
+        start(mistakes[i][0]);
+        expect_end(2, mistakes[i][1]);
+    }
+    run("--help");
+    assert_non_null(strstr(t.printed, "--max-staleness-ms"));
+}
+
+#define CASE_WITH_CLEAN_UP(name) cmocka_unit_test_teardown(name, clean_up)
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        return EXIT_FAILURE;
+    l1bench = argv[1];
+    const struct CMUnitTest tests[] = {
+        CASE_WITH_CLEAN_UP(a_workload_is_checked_and_leaves_the_users_redis_as_it_was),
+        CASE_WITH_CLEAN_UP(both_clients_follow_the_url_and_stay_under_the_prefix),
+        CASE_WITH_CLEAN_UP(an_interrupt_removes_the_keys),
+        CASE_WITH_CLEAN_UP(an_error_removes_the_keys),
+        CASE_WITH_CLEAN_UP(reads_of_an_old_version_fail_the_run),
+        CASE_WITH_CLEAN_UP(scenarios_that_take_a_url_leave_the_users_redis_as_it_was),
+        CASE_WITH_CLEAN_UP(every_scenario_runs_on_a_private_redis),
+        CASE_WITH_CLEAN_UP(mistakes_in_the_command_line_are_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
