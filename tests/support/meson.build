@@ -3,3 +3,20 @@ redis_server_dep = declare_dependency(
   link_with: static_library('redis_server', 'loopback.c', 'server.c', build_by_default: false),
   include_directories: include_directories('.'),
 )
+
+fixture_sources = files(
+  'background.c',
+  'buffer.c',
+  'child.c',
+  'client.c',
+  'fixture.c',
+  'keys.c',
+  'listener.c',
+  'log_recorder.c',
+  'mock.c',
+  'outcome.c',
+  'proxy.c',
+  'runner.c',
+  'unit.c',
+  'wait.c',
+)

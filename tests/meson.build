@@ -1,0 +1,49 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+  subdir_done()
+endif
+
+if not get_option('store_only')
+  # Holds the main function of each suite that is written as CASEs.
+  fixture_dependencies = [cmocka, hiredis, threads, l1cache_dep, redis_server_dep]
+  fixture_dep = declare_dependency(
+    dependencies: fixture_dependencies,
+    link_with: static_library('fixture', fixture_sources, dependencies: fixture_dependencies),
+  )
+
+  behaviours = {
+    'cache': [
+      'arguments',
+      'coherence',
+      'deadlines',
+      'expiry',
+      'held_values',
+      'logging',
+      'memory',
+      'own_writes',
+      'prefixes',
+      'process_manners',
+      'random_workload',
+      'reading',
+      'shared_fetches',
+      'staleness',
+      'statistics',
+      'sync',
+      'writing',
+    ],
+    'redis': ['addresses', 'protocol', 'reconnection', 'refusals'],
+  }
+  foreach suite, names : behaviours
+    foreach name : names
+      program = executable(suite + '_' + name, suite / name + '.c', dependencies: fixture_dep)
+      test(name, program, suite: suite, timeout: 300)
+    endforeach
+  endforeach
+
+  subdir('install')
+  if is_variable('l1bench')
+    subdir('bench')
+  endif
+endif
+
+subdir('store')

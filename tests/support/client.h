@@ -1,0 +1,30 @@
+/*
+ * The other client: a plain hiredis connection that knows nothing of the cache. Commands are in
+ * hiredis's format, and an error reply fails the test.
+ */
+#ifndef SUPPORT_CLIENT_H
+#define SUPPORT_CLIENT_H
+
+#include "server.h"
+
+#include <hiredis.h>
+#include <stddef.h>
+
+redisContext *client_connect(const redis_server *server);
+
+void client_run(redisContext *client, const char *format, ...);
+long long client_integer(redisContext *client, const char *format, ...);
+
+/* A string reply, or "(nil)". The next call overwrites it. */
+const char *client_text(redisContext *client, const char *format, ...);
+
+/* How often the server has run a command, which is named in lower case. */
+long long client_count_calls(redisContext *client, const char *command);
+
+/* A number from the server's INFO, such as "connected_clients". */
+long long client_info(redisContext *client, const char *field);
+
+/* The server's number for the connection of that name, or 0 if there is none. */
+long long client_find_id(redisContext *client, const char *name);
+
+#endif

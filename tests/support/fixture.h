@@ -1,0 +1,84 @@
+/*
+ * The setting of every case that talks to Redis. A suite is a file of CASE(name) { ... }, and
+ * runner.c runs each case once in each tracking mode, on a server of its own.
+ */
+#ifndef SUPPORT_FIXTURE_H
+#define SUPPORT_FIXTURE_H
+
+#include "background.h"
+#include "client.h"
+#include "keys.h"
+#include "log_recorder.h"
+#include "mock.h"
+#include "outcome.h"
+#include "proxy.h"
+
+enum {
+    KIB = 1024,
+    MIB = 1024 * KIB,
+    MAX_CACHES = 16,
+    BRIEF_MS = 150 /* for limits that a case waits out */
+};
+
+typedef struct fixture {
+    redis_server server;
+    redisContext *other; /* the other client */
+    /*
+     * For the next open. Timeout and staleness start out so long that they never explain a result,
+     * and the flags hold the tracking mode.
+     */
+    l1_options options;
+    log_recorder log;
+    l1_cache *cache; /* the first that was opened */
+    proxy *proxy;
+    mock *mock;
+
+    l1_cache *caches[MAX_CACHES];
+    size_t cache_count;
+} fixture;
+
+typedef void (*case_fn)(fixture *t);
+void register_case(const char *name, case_fn body);
+
+#define CASE(name)                                                                                 \
+    static void name(fixture *t);                                                                  \
+    __attribute__((constructor)) static void register_##name(void)                                 \
+    {                                                                                              \
+        register_case(#name, name);                                                                \
+    }                                                                                              \
+    static void name(fixture *t)
+
+fixture *fixture_create(uint32_t tracking_mode);
+void fixture_destroy(fixture *t);
+
+bool is_bcast(const fixture *t);
+
+/* These point options.url at a new mock, or at a new proxy in front of the mock or server. */
+void use_proxy(fixture *t);
+void use_mock(fixture *t);
+
+/* Replaces the server with an empty one at the same address, and reconnects the other client. */
+void restart_server(fixture *t);
+
+/* A paused server keeps its sockets open, and neither reads nor answers. */
+void pause_server(fixture *t);
+void resume_server(fixture *t);
+
+/* Opens a cache with t->options. The fixture closes it. */
+l1_status try_open(fixture *t);
+l1_cache *open_cache(fixture *t);
+void open_through_proxy(fixture *t);
+
+/* Opens a cache whose timeout is BRIEF_MS, however long connecting takes. */
+void open_impatient_cache(fixture *t);
+
+void close_caches(fixture *t);
+void close_all_but_server(fixture *t);
+
+/* The other client sets the key, or deletes it for ABSENT, and t->cache reads it into L1. */
+void put_in_l1(fixture *t, const char *key, const char *value);
+
+/* Waits until t->cache has reconnected `count` times in all, and is answered again. */
+void await_reconnects(fixture *t, uint64_t count);
+
+#endif

@@ -1,0 +1,59 @@
+/*
+ * A TCP proxy inside the test that holds, delays, fragments, cuts and silences connections. It
+ * tells the library's two connections apart by the names that they give in HELLO.
+ */
+#ifndef SUPPORT_PROXY_H
+#define SUPPORT_PROXY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct proxy proxy;
+
+/* A lane is one direction of one kind of connection. Calls take any union of them. */
+enum {
+    TRACKING_REQUESTS = 1 << 0,
+    TRACKING_REPLIES = 1 << 1, /* pushes too */
+    COMMAND_REQUESTS = 1 << 2,
+    COMMAND_REPLIES = 1 << 3,
+    TRACKING_LINK = TRACKING_REQUESTS | TRACKING_REPLIES,
+    COMMAND_LINK = COMMAND_REQUESTS | COMMAND_REPLIES,
+    ALL_LANES = TRACKING_LINK | COMMAND_LINK
+};
+
+proxy *proxy_start(int server_port);
+void proxy_stop(proxy *self);
+const char *proxy_url(const proxy *self);
+
+/* Keeps bytes back until proxy_release, on present and future connections. */
+void proxy_hold(proxy *self, unsigned lanes);
+void proxy_release(proxy *self, unsigned lanes);
+
+/* Waits until `text` is among the held bytes. */
+void proxy_await_held(proxy *self, unsigned lanes, const char *text);
+
+/* Waits likewise, then lets the held bytes through as far as the end of `text`. */
+void proxy_pass_through(proxy *self, unsigned lanes, const char *text);
+
+/* Makes bytes wait for up to `delay_ms`. */
+void proxy_delay(proxy *self, unsigned lanes, uint64_t delay_ms);
+
+/* Forwards at most `piece_size` bytes in each packet. */
+void proxy_fragment(proxy *self, size_t piece_size);
+
+/* Closes the present connections, and drops what they held. */
+void proxy_cut(proxy *self, unsigned lanes);
+
+/* The present connections stay open, but never carry another byte. New ones work. */
+void proxy_silence(proxy *self, unsigned lanes);
+
+/* While set, each new connection is closed as soon as it is accepted. */
+void proxy_turn_away(proxy *self, bool turn_away);
+
+size_t proxy_count_connections(const proxy *self);
+
+/* How often `text` has reached the proxy, whether or not it was forwarded. */
+size_t proxy_count_seen(proxy *self, unsigned lanes, const char *text);
+
+#endif
