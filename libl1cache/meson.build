@@ -80,8 +80,20 @@ if get_option('store_only')
   subdir_done()
 endif
 
-l1cache = library('l1cache',
-  objects: internals.extract_all_objects(recursive: false),
+# One object whose hidden names are local, so that even a static link can clash on none of them.
+merged = custom_target('l1cache-merged',
+  input: internals,
+  output: 'merged.o',
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@'],
+)
+sealed = custom_target('l1cache-sealed',
+  input: merged,
+  output: 'l1cache.o',
+  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+)
+
+l1cache = library('l1cache', sealed,
+  link_language: 'c',
   dependencies: deps,
   # A thread that has read from a cache runs our code when it exits, even after dlclose.
   link_args: '-Wl,-z,nodelete',

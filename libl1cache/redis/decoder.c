@@ -16,16 +16,20 @@ static void *reject(struct decoder *decoder, const char *fault)
     return NULL;
 }
 
-/* An invalidation is a push of "invalidate" and either an array of keys or null. */
-static void read_push(struct decoder *decoder, const struct reply_part *part)
+/*
+ * An invalidation is a push of "invalidate" and either an array of keys or null, for every key.
+ * Any other shape could mean any key, and counts as null.
+ */
+static void read_push(struct decoder *decoder, const struct reply_part *part, long long siblings)
 {
-    if (part->depth == 0)
-        decoder->is_invalidation = false;
-    else if (part->depth == 1 && part->position == 0)
-        decoder->is_invalidation = reply_says(part, "invalidate");
-    else if (decoder->is_invalidation && part->type == REPLY_STRING)
+    bool is_kind = part->depth == 1 && part->position == 0;
+    if (part->depth == 0 || is_kind)
+        decoder->is_invalidation = is_kind && reply_says(part, "invalidate");
+    if (!decoder->is_invalidation || (is_kind && siblings > 1))
+        return;
+    if (!is_kind && part->type == REPLY_STRING)
         decoder->handlers->invalidate(decoder->context, &part->bytes);
-    else if (decoder->is_invalidation && part->type == REPLY_NIL)
+    else if (part->depth != 1 || part->type != REPLY_ARRAY)
         decoder->handlers->invalidate(decoder->context, NULL);
 }
 
@@ -44,7 +48,7 @@ static void *build(const redisReadTask *task, struct reply_part part)
         return reject(decoder, "a reply nested more than 32 deep");
 
     if (decoder->message_type == REDIS_REPLY_PUSH)
-        read_push(decoder, &part);
+        read_push(decoder, &part, task->parent != NULL ? task->parent->elements : 0);
     else if (decoder->message_type != REDIS_REPLY_ATTR &&
              !decoder->handlers->reply_part(decoder->context, &part))
         return reject(decoder, "a reply that was not asked for");
@@ -66,7 +70,7 @@ static void *build_string(const redisReadTask *task, char *text, size_t len)
 static void *build_aggregate(const redisReadTask *task, size_t elements)
 {
     return build(
-        task, (struct reply_part){.type = task->type == REDIS_REPLY_MAP ? REPLY_MAP : REPLY_OTHER,
+        task, (struct reply_part){.type = task->type == REDIS_REPLY_MAP ? REPLY_MAP : REPLY_ARRAY,
                                   .integer = (long long)elements});
 }
 

@@ -14,6 +14,7 @@ enum reply_type {
     REPLY_INTEGER,
     REPLY_NIL,
     REPLY_MAP,
+    REPLY_ARRAY,
     REPLY_OTHER
 };
 

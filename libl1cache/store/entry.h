@@ -35,6 +35,10 @@ struct entry {
     char key[];
 };
 
+struct tally {
+    size_t entries, bytes;
+};
+
 ALWAYS_INLINE struct entry *entry_at(const struct heap *heap, heap_ref ref)
 {
     return heap_at(heap, ref);

@@ -9,10 +9,6 @@
 
 #define GENERATION_LIMIT 256
 
-struct tally {
-    size_t entries, bytes;
-};
-
 struct generations {
     _Alignas(CACHE_LINE) _Atomic uint64_t fresh_until[GENERATION_LIMIT];
     struct tally tallies[GENERATION_LIMIT];

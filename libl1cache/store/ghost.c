@@ -22,6 +22,7 @@ void ghost_resize(struct ghost *ghost, size_t rows)
 {
     pages_release(&ghost->rows, 0, round_up(ghost->row_count * GHOST_ROW_SIZE, page_size()));
     ghost->row_count = rows;
+    ghost->used = false;
 }
 
 static uint64_t *row_of(const struct ghost *ghost, uint64_t hash)
@@ -34,13 +35,15 @@ static unsigned fingerprint(uint64_t hash)
     return (unsigned)hash & MASK(RECORD_BITS - PRINT_SHIFT);
 }
 
-void ghost_remember(struct ghost *ghost, uint64_t hash, enum ghost_kind kind, size_t entries)
+void ghost_remember(struct ghost *ghost, uint64_t hash, enum ghost_kind kind, size_t size,
+                    size_t capacity)
 {
     struct ghost_clock *clock = &ghost->clocks[kind];
-    if (++clock->departures > entries / GHOST_AGES_PER_TURNOVER) {
-        clock->departures = 0;
+    size_t bytes_per_age = capacity / GHOST_AGES_PER_TURNOVER + 1;
+    clock->departed_bytes += size;
+    for (; clock->departed_bytes >= bytes_per_age; clock->departed_bytes -= bytes_per_age)
         clock->time++;
-    }
+    ghost->used = true;
     uint64_t *row = row_of(ghost, hash);
     *row = *row << RECORD_BITS | fingerprint(hash) << PRINT_SHIFT | (unsigned)kind << TIME_BITS |
            (clock->time & MASK(TIME_BITS));
@@ -49,7 +52,7 @@ void ghost_remember(struct ghost *ghost, uint64_t hash, enum ghost_kind kind, si
 enum ghost_kind ghost_recall(struct ghost *ghost, uint64_t hash, unsigned *age)
 {
     uint64_t *row = row_of(ghost, hash);
-    for (unsigned shift = 0; shift < 64; shift += RECORD_BITS) {
+    for (unsigned shift = 0; ghost->used && shift < 64; shift += RECORD_BITS) {
         unsigned record = (unsigned)(*row >> shift) & MASK(RECORD_BITS);
         enum ghost_kind kind = record >> TIME_BITS & MASK(KIND_BITS);
         if (kind != GHOST_NONE && record >> PRINT_SHIFT == fingerprint(hash)) {

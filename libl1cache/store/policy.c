@@ -24,12 +24,6 @@ size_t policy_bytes(const struct policy *policy)
     return small_bytes(policy) + policy->queues[PLACE_MAIN].bytes;
 }
 
-static size_t entry_count(const struct policy *policy)
-{
-    return policy->queues[PLACE_NEW].count + policy->queues[PLACE_SMALL].count +
-           policy->queues[PLACE_MAIN].count;
-}
-
 static size_t small_target(const struct policy *policy, size_t capacity)
 {
     return (size_t)(policy->small_share * (double)capacity);
@@ -58,25 +52,27 @@ static void adapt(struct policy *policy, enum ghost_kind kind, double weight)
         policy->small_share = share;
 }
 
-void policy_admit(struct policy *policy, const struct heap *heap, heap_ref ref, uint64_t hash,
-                  size_t capacity)
+void policy_admit(struct policy *policy, const struct heap *heap, heap_ref ref, uint64_t hash)
 {
+    size_t size = entry_size(entry_at(heap, ref));
+    policy->admitted.entries++;
+    policy->admitted.bytes += size;
     unsigned age = 0;
     enum ghost_kind kind = ghost_recall(&policy->ghost, hash, &age);
     if ((kind == GHOST_SMALL || kind == GHOST_MAIN) && age < NEAR_MISS_AGE)
-        adapt(policy, kind, (double)entry_size(entry_at(heap, ref)) / (double)capacity);
+        adapt(policy, kind, (double)size / (double)policy->capacity);
 
-    size_t target = small_target(policy, capacity);
+    size_t target = small_target(policy, policy->capacity);
     if (kind == GHOST_INVALIDATED || (kind == GHOST_SMALL && age <= GHOST_AGES_PER_TURNOVER) ||
         (!policy->full && small_bytes(policy) >= target)) {
         push(policy, heap, ref, PLACE_MAIN);
         return;
     }
     push(policy, heap, ref, PLACE_NEW);
-    /* Hits that follow the miss closely are one burst, and say little about the future. */
+    /* A hit or two that follow the miss closely are one burst, and say little about the future. */
     while (policy->queues[PLACE_NEW].bytes > target / NEW_PART_OF_SMALL) {
         unsigned uses = entry_uses(entry_at(heap, policy->queues[PLACE_NEW].oldest));
-        move_oldest(policy, heap, PLACE_NEW, PLACE_SMALL, policy->full ? 0 : uses);
+        move_oldest(policy, heap, PLACE_NEW, PLACE_SMALL, uses == ENTRY_MAX_USES ? uses : 0);
     }
 }
 
@@ -109,12 +105,14 @@ void policy_remove(struct policy *policy, const struct heap *heap, heap_ref ref,
     const struct entry *entry = entry_at(heap, ref);
     bool in_main = entry->place == PLACE_MAIN;
     queue_remove(&policy->queues[entry->place], heap, ref);
-    size_t entries = entry_count(policy);
+    enum ghost_kind kind = GHOST_NONE;
     if (evicted)
-        ghost_remember(&policy->ghost, hash, in_main ? GHOST_MAIN : GHOST_SMALL, entries);
+        kind = in_main ? GHOST_MAIN : GHOST_SMALL;
     else if (policy->full && (in_main || entry_uses(entry) != 0))
-        ghost_remember(&policy->ghost, hash, GHOST_INVALIDATED, entries);
-    if (entries == 0)
+        kind = GHOST_INVALIDATED;
+    if (kind != GHOST_NONE)
+        ghost_remember(&policy->ghost, hash, kind, entry_size(entry), policy->capacity);
+    if (policy_bytes(policy) == 0)
         policy->full = false;
 }
 

@@ -12,6 +12,8 @@
 struct policy {
     struct queue queues[PLACE_MAIN + 1];
     struct ghost ghost;
+    size_t capacity;       /* the bytes of entries in a full cache; the store keeps it current */
+    struct tally admitted; /* since the store last reset it */
     double small_share;
     bool full; /* something was evicted since the cache was last empty */
 };
@@ -21,9 +23,7 @@ void policy_init(struct policy *policy);
 /* Of all the entries on its queues. */
 size_t policy_bytes(const struct policy *policy);
 
-/* `capacity` is the bytes of entries that the cache has when it is full. */
-void policy_admit(struct policy *policy, const struct heap *heap, heap_ref ref, uint64_t hash,
-                  size_t capacity);
+void policy_admit(struct policy *policy, const struct heap *heap, heap_ref ref, uint64_t hash);
 
 /* The entry to evict next, which stays on its queue. There must be one. */
 heap_ref policy_victim(struct policy *policy, const struct heap *heap, uint64_t now);

@@ -102,7 +102,8 @@ bool store_put(struct store *store, const struct store_item *item)
     struct entry *entry = entry_at(&store->heap, ref);
     entry_write(entry, item->key, item->value, pack_expiry(store, item),
                 item->absent ? ENTRY_ABSENT : 0);
-    policy_admit(&store->policy, &store->heap, ref, item->hash, capacity_with(store, size));
+    store->policy.capacity = capacity_with(store, size);
+    policy_admit(&store->policy, &store->heap, ref, item->hash);
     generation_add(&store->generations, entry);
     index_insert(&store->index, item->hash, ref);
     return true;
@@ -125,6 +126,8 @@ void store_get_stats(const struct store *store, l1_stats *stats)
     readers_sum(&store->readers, &stats->hits, &stats->misses);
     stats->evictions = store->evictions;
     stats->entries = store->index.count - store->generations.ended.entries;
-    stats->memory_used = store->budget.claimed + policy_bytes(&store->policy) -
+    const struct ghost *ghost = &store->policy.ghost;
+    size_t set_aside = ghost->used ? 0 : ghost->row_count * GHOST_ROW_SIZE;
+    stats->memory_used = store->budget.claimed - set_aside + policy_bytes(&store->policy) -
                          store->generations.ended.bytes + store->limbo.held.bytes;
 }

@@ -24,10 +24,10 @@ struct store_options {
     bool huge_pages;
 };
 
-/* A resize of the index that is still collecting its memory. */
+/* A resize of the index or of the ghost table that is still collecting its memory. */
 struct resize_plan {
-    size_t buckets; /* 0: none */
-    size_t claimed;
+    size_t buckets, ghost_rows; /* 0: unchanged */
+    size_t needed, claimed;
     size_t allowance; /* paces the balloons */
     bool blocked;     /* held values leave no room for one */
 };
