@@ -30,10 +30,11 @@ static void write_as_other_client(redisContext *other, const char *name)
     freeReplyObject(command_reply(other, "SET %s %s", KEY, name));
 }
 
-static bool reads_as(l1_cache *cache, const char *name)
+static inline bool reads_as(l1_cache *cache, const char *name)
 {
     l1_value value;
-    bool same = l1_get(cache, l1_str(KEY), &value) == L1_OK && strcmp(value.data, name) == 0;
+    bool same = l1_get(cache, l1_str(KEY), &value) == L1_OK && value.len == strlen(name) &&
+                memcmp(value.data, name, strlen(name)) == 0;
     l1_release(&value);
     return same;
 }

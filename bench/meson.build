@@ -64,7 +64,11 @@ if get_option('rocksdb_prefix') != ''
   hyperclock_dep = declare_dependency(
     link_with: static_library('hyperclock', 'subjects/hyperclock.cc',
       # GCC would guess that each virtual call goes to CacheWrapper, and slow it with a test.
-      cpp_args: peer_arguments + cpp.get_supported_arguments('-fno-devirtualize-speculatively'),
+      # Clang and clang-tidy ignore that flag, and are told not to say so.
+      cpp_args: peer_arguments + [
+        '-fno-devirtualize-speculatively',
+        '-Wno-ignored-optimization-argument',
+      ],
       dependencies: [rocksdb, bench_harness_dep],
       override_options: bench_options + ['cpp_std=c++20'],
     ),

@@ -43,7 +43,7 @@ static const struct option_spec specs[] = {
      .choices = "optin bcast"},
     {"case", "NAME", "only the cases that begin with NAME", CHOICE, FIELD(only_case)},
     {"peer", "NAME", "only the peers that begin with NAME", CHOICE, FIELD(only_peer)},
-    {"threads", "N", "reading threads", COUNT, FIELD(threads), 1, 1024},
+    {"threads", "N", "threads that read at once", COUNT, FIELD(threads), 1, 1024},
     {"keys", "N", "distinct keys", COUNT, FIELD(keys), 1, 1e9},
     {"distribution", "NAME", "which keys are read", CHOICE, FIELD(distribution),
      .choices = "hot zipf uniform"},

@@ -9,6 +9,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+enum {
+    CACHE_LINE_PAIR = 128 /* processors fetch lines two at a time */
+};
+
 enum placement {
     UNPINNED,
     SAME_CORE, /* the calling thread and the server on core 0 */

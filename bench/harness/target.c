@@ -64,6 +64,9 @@ void target_open(const struct settings *settings)
     }
     if (redis_url_parse(target.url_text, &target.url) != L1_OK)
         fatal_usage("--url: %s", error_last());
+    /* The library explains best what is wrong with a server, and does so before any write. */
+    if (settings->url)
+        l1_close(target_open_cache(0, 0));
 }
 
 void target_close(void)

@@ -41,6 +41,8 @@ struct churn {
     l1_cache *cache;
     struct tally *tallies;
 
+    /* The reader writes what follows, so it must not share a line with what other threads read. */
+    char padding[CACHE_LINE_PAIR];
     struct tally *tally;
     struct histogram *turn_latency;
     size_t position;

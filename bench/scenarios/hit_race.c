@@ -11,8 +11,7 @@
 #define WARM_UP_SHARE 0.25
 
 enum {
-    TURN_ATTEMPTS = 5,
-    CACHE_LINE_PAIR = 128
+    TURN_ATTEMPTS = 5
 };
 
 _Static_assert((int)SHORTEST_DRAW % HITS_PER_STEP == 0, "a step must not pass the sequence's end");
@@ -232,4 +231,11 @@ void hit_race_finish(struct hit_race *race)
     report_note(race->results, SPEEDUP_NOTE);
     report_note(race->results, "The in-process peers do less: none checks a TTL or stays coherent "
                                "with Redis.");
+    const char *tunables = getenv("GLIBC_TUNABLES");
+    if (tunables)
+        report_text(report_setup(race->results), "GLIBC_TUNABLES", tunables);
+    else
+        report_note(
+            race->results,
+            "They use malloc; GLIBC_TUNABLES=glibc.malloc.hugetlb=1 gives them huge pages too.");
 }

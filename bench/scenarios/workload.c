@@ -144,9 +144,8 @@ static void prepare_keys(struct workload *load)
 static double measure_cached(struct workload *load, struct outcome *outcome)
 {
     progress_stage("libl1cache");
-    /* Opened first, so that a server without tracking is refused before it is written to. */
-    load->cache = target_open_cache(0, 0);
     target_load(&load->keys);
+    load->cache = target_open_cache(0, 0);
     if (!load->settings->cold)
         cache_warm(load->cache, &load->keys);
     uint64_t hits_before = cache_stats(load->cache).hits;
@@ -166,8 +165,8 @@ static void report_outcome(report *results, const char *client, const struct out
     report_text(row, "client", client);
     report_number(row, "reads_per_s", outcome->pace.per_second);
     report_number(row, "speedup", outcome->pace.per_second / plain->pace.per_second);
-    /* Both shares, since four digits of a ratio near 100% say little. */
-    report_number(row, "hit_percent", 100 * hit_ratio);
+    /* Rounded down, so that 100 means no miss at all; the other share shows the finer digits. */
+    report_number(row, "hit_percent", floor(10000 * hit_ratio) / 100);
     report_number(row, "miss_percent", 100 * (1 - hit_ratio));
     report_latency(row, &outcome->latency);
 
@@ -212,6 +211,10 @@ static const char *run_workload(const struct settings *settings, report *results
     report_note(
         results,
         "A write is enforced once its window has passed; overdue is how much later that began.");
+    if (writes_enforced == 0)
+        report_note(
+            results,
+            "No write was enforced: use a --write-rate, and a --duration well above the window.");
     const char *fault = !all_correct(plain)    ? "Redis itself returned wrong values: is another "
                                                  "client changing these keys, or are they evicted?"
                         : !all_correct(cached) ? "the cache returned wrong values"

@@ -19,7 +19,7 @@ struct entry {
 struct table {
     pthread_rwlock_t lock;
     /* Readers write to the lock, so they should not find the head on its cache line. */
-    char padding[128];
+    char padding[CACHE_LINE_PAIR];
     struct entry *entries;
 };
 

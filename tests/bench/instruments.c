@@ -125,7 +125,7 @@ static void distributions_have_their_shape(void **state)
     (void)state;
     assert_float_equal(share_of_commonest_key("hot"), 1, 1e-6);
     /* The sum of rank^-0.99 over 10,000 ranks is 10.22. */
-    assert_float_equal(share_of_commonest_key("zipf"), 1 / 10.22, 0.003);
+    assert_float_equal(share_of_commonest_key("zipf"), 1 / 10.22F, 0.003F);
     assert_true(share_of_commonest_key("uniform") < 0.0003);
 }
 
