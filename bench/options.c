@@ -56,6 +56,7 @@ static const struct option_spec specs[] = {
      1e7},
     {"memory", "BYTES", "the cache's max_memory, such as 256M or 1G", BYTES, FIELD(memory),
      64 * KIB, 32 * GIB},
+    {"no-huge-pages", NULL, "open the cache with L1_NO_HUGE_PAGES", FLAG, FIELD(no_huge_pages)},
     {"max-staleness-ms", "N", "the cache's max_staleness_ms", COUNT, FIELD(max_staleness_ms), 1,
      864e5},
     {"duration", "SECONDS", "how long to measure", SECONDS, FIELD(duration), 0.001, 864e3},

@@ -25,6 +25,7 @@ struct settings {
     size_t rounds;
     double round_time;
     double duration;
+    bool no_huge_pages;
     bool cold;
     bool json;
 };

@@ -141,6 +141,8 @@ l1_cache *target_open_cache(size_t max_memory, uint32_t flags)
     l1_options options = L1_OPTIONS_INIT;
     options.url = target.url_text;
     options.flags = flags | (broadcast ? L1_TRACK_BCAST : L1_TRACK_OPTIN);
+    if (settings->no_huge_pages)
+        options.flags |= L1_NO_HUGE_PAGES;
     /* Without a prefix, Redis would announce every write of its other users. */
     options.prefixes = broadcast ? &prefix : NULL;
     options.prefix_count = broadcast ? 1 : 0;

@@ -231,11 +231,7 @@ void hit_race_finish(struct hit_race *race)
     report_note(race->results, SPEEDUP_NOTE);
     report_note(race->results, "The in-process peers do less: none checks a TTL or stays coherent "
                                "with Redis.");
-    const char *tunables = getenv("GLIBC_TUNABLES");
-    if (tunables)
-        report_text(report_setup(race->results), "GLIBC_TUNABLES", tunables);
-    else
-        report_note(
-            race->results,
-            "They use malloc; GLIBC_TUNABLES=glibc.malloc.hugetlb=1 gives them huge pages too.");
+    if (!race->settings->no_huge_pages)
+        report_note(race->results, "They use malloc, while the library asks for huge pages; "
+                                   "--no-huge-pages evens that out.");
 }

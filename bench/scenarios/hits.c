@@ -78,7 +78,7 @@ static const char *run_sizes(const struct settings *settings, report *results)
     return NULL;
 }
 
-#define HIT_OPTIONS "case peer threads keys value-size memory rounds round-time"
+#define HIT_OPTIONS "case peer threads keys value-size memory no-huge-pages rounds round-time"
 
 const struct scenario hits_scenario = {
     .name = "hits",

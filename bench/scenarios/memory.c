@@ -103,7 +103,7 @@ const struct scenario memory_scenario = {
               "their number; the library's max_memory is about 1.5 times what it needs. A cache of "
               "64 MiB\n"
               "with one entry is left idle for --duration, without and with L1_PREFAULT.\n",
-    .options = "tracking case peer keys value-size memory max-staleness-ms duration",
+    .options = "tracking case peer keys value-size memory no-huge-pages max-staleness-ms duration",
     .cases = "entries idle",
     .peers = TABLE_PEER_NAMES " none",
     .defaults = {.tracking = "optin",

@@ -240,7 +240,7 @@ const struct scenario workload_scenario = {
         "251\n"
         "is timed, because reading the clock can cost more than a hit.\n",
     .options = "url prefix tracking threads keys distribution trace value-size write-rate memory "
-               "max-staleness-ms duration cold",
+               "no-huge-pages max-staleness-ms duration cold",
     .defaults = {.tracking = "optin",
                  .distribution = "zipf",
                  .threads = 2,
