@@ -145,11 +145,12 @@ typedef struct l1_options {
     }
 
 /*
- * Connects to Redis and starts the cache's I/O thread. Blocks for up to timeout_ms. NULL `options`
- * selects every default. On failure *cache is NULL and there is nothing to close.
+ * Connects to Redis and starts the cache's I/O thread. Blocks for up to timeout_ms, plus the time
+ * that L1_PREFAULT takes. NULL `options` selects every default. On failure *cache is NULL.
  *
  * Errors: L1_ERR_INVALID, L1_ERR_NO_MEMORY, L1_ERR_AUTH, L1_ERR_SERVER (no RESP3, no tracking, no
- * such database) and, without L1_OPEN_OFFLINE, L1_ERR_UNAVAILABLE and L1_ERR_TIMEOUT.
+ * such database, not a standalone primary) and, without L1_OPEN_OFFLINE, L1_ERR_UNAVAILABLE and
+ * L1_ERR_TIMEOUT.
  */
 L1_API l1_status l1_open(const l1_options *options, l1_cache **cache);
 
@@ -189,7 +190,8 @@ L1_API l1_status l1_get(l1_cache *cache, l1_bytes key, l1_value *value);
 /*
  * Like l1_get, but never waits and never asks Redis.
  *
- * Returns L1_OK, L1_NOT_FOUND (a remembered absence), L1_NOT_CACHED or L1_ERR_INVALID.
+ * Returns L1_OK, L1_NOT_FOUND (a remembered absence), L1_NOT_CACHED, L1_ERR_TOO_LARGE or
+ * L1_ERR_INVALID.
  */
 L1_API l1_status l1_peek(l1_cache *cache, l1_bytes key, l1_value *value);
 

@@ -11,8 +11,8 @@ size_t page_size(void)
 bool pages_reserve(struct pages *pages, size_t size)
 {
     size_t padded = round_up(size, HUGE_PAGE) + HUGE_PAGE;
-    char *mapping = mmap(NULL, padded, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *mapping =
+        mmap(NULL, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED)
         return false;
     pages->mapping = mapping;
@@ -20,7 +20,9 @@ bool pages_reserve(struct pages *pages, size_t size)
     pages->start = mapping + (round_up((uintptr_t)mapping, HUGE_PAGE) - (uintptr_t)mapping);
     /* Some systems default to huge pages, which would take 2 MiB for the first byte written. */
     madvise(mapping, padded, MADV_NOHUGEPAGE);
-    return true;
+    /* After mlockall, a writable mapping would be resident at once, and in whole. */
+    munlock(mapping, padded);
+    return mprotect(mapping, padded, PROT_READ | PROT_WRITE) == 0;
 }
 
 void pages_unreserve(struct pages *pages)
@@ -49,7 +51,7 @@ void pages_release(struct pages *pages, size_t offset, size_t size)
     size_t length = pages_inside(offset, size);
     /* Otherwise the kernel would fill the gap again, to rebuild the huge page around it. */
     pages_set_huge(pages, offset, size, false);
-    /* It is refused for locked memory, as under mlockall, and callers rely on the zeros. */
+    /* It is refused for locked memory, as after a later mlockall, and callers rely on the zeros. */
     if (madvise(from, length, MADV_DONTNEED) != 0)
         __builtin_memset(from, 0, length);
 }

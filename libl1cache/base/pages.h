@@ -17,7 +17,7 @@ struct pages {
 
 size_t page_size(void);
 
-/* The range reads as zeros, and is on small pages until pages_set_huge says otherwise. */
+/* The range reads as zeros, and is on small pages. Unreserve it even after a failure. */
 bool pages_reserve(struct pages *pages, size_t size);
 
 /* Harmless on a zeroed struct. */

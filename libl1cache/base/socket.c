@@ -18,7 +18,13 @@ int socket_connect(const struct sockaddr *address, socklen_t length)
     if (address->sa_family != AF_UNIX) {
         int on = 1;
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+        /* Tells a dead host from a paused server, for a caller that would wait for ever. */
+        int probe_after_s = 5;
+        int give_up_after_ms = 30000;
         setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &probe_after_s, sizeof probe_after_s);
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &probe_after_s, sizeof probe_after_s);
+        setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &give_up_after_ms, sizeof give_up_after_ms);
     }
     if (connect(fd, address, length) == 0 || errno == EINPROGRESS)
         return fd;

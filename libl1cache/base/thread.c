@@ -27,7 +27,11 @@ l1_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *)
 
 void mutex_init(pthread_mutex_t *mutex)
 {
-    *mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    pthread_mutexattr_t adaptive;
+    pthread_mutexattr_init(&adaptive);
+    pthread_mutexattr_settype(&adaptive, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(mutex, &adaptive);
+    pthread_mutexattr_destroy(&adaptive);
 }
 
 /* ---- Numbers ---- */
@@ -39,13 +43,16 @@ static _Thread_local uint32_t own_number;
 static pthread_key_t exit_key;
 static bool exit_key_exists;
 
-static void return_number(void *taken)
+static void return_number(void *unused)
 {
+    (void)unused;
+    if (own_number == 0)
+        return;
     /* Relaxed: this thread stored the same pointer itself. */
     atomic_load_explicit(&forget_number, memory_order_relaxed)();
-    own_number = 0;
     /* Release: the next owner continues from whatever this thread left under the number. */
-    atomic_store_explicit((atomic_bool *)taken, false, memory_order_release);
+    atomic_store_explicit(&number_taken[own_number], false, memory_order_release);
+    own_number = 0;
 }
 
 static void create_exit_key(void)
@@ -71,15 +78,13 @@ uint32_t thread_number(void (*forget)(void))
 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_exit_key);
-    uint32_t number = exit_key_exists ? take_number() : 0;
+    /* Any value but NULL makes the key's destructor run. */
+    bool will_return = exit_key_exists && pthread_setspecific(exit_key, &own_number) == 0;
+    uint32_t number = will_return ? take_number() : 0;
     if (number == 0)
         return 0;
     /* Relaxed: every thread stores the same pointer. */
     atomic_store_explicit(&forget_number, forget, memory_order_relaxed);
-    if (pthread_setspecific(exit_key, (void *)&number_taken[number]) != 0) {
-        return_number((void *)&number_taken[number]);
-        return 0;
-    }
     /* Sequentially consistent: a scan must cover the number before the thread first uses it. */
     uint32_t end = atomic_load(&number_end);
     while (end <= number && !atomic_compare_exchange_weak(&number_end, &end, number + 1)) {

@@ -17,7 +17,12 @@ enum {
 };
 
 struct value_keeper {
-    void (*drop)(void *object);
+    void (*const drop)(void *object);
+};
+
+/* Holds the number of the entry that it protects, or 0. */
+struct value_slot {
+    _Atomic uint32_t ref;
 };
 
 /* Compilers merge these into one store only if the padding is written too. */
@@ -28,20 +33,20 @@ ALWAYS_INLINE void value_mark_found(l1_value *value)
            offsetof(l1_value, private_) - offsetof(l1_value, status));
 }
 
-ALWAYS_INLINE l1_status value_lend_slot(l1_value *value, l1_bytes bytes, _Atomic uint32_t *slot)
+ALWAYS_INLINE l1_status value_lend_slot(l1_value *value, l1_bytes bytes, struct value_slot *slot)
 {
     value->data = bytes.data;
     value->len = bytes.len;
     value_mark_found(value);
-    value->private_[VALUE_SLOT] = (void *)slot;
+    value->private_[VALUE_SLOT] = slot;
     return L1_OK;
 }
 
 static inline l1_status value_lend_object(l1_value *value, l1_bytes bytes,
-                                          const struct value_keeper *keeper, void *object)
+                                          struct value_keeper *keeper, void *object)
 {
     *value = (l1_value){.data = bytes.data, .len = bytes.len};
-    value->private_[VALUE_KEEPER] = (void *)keeper;
+    value->private_[VALUE_KEEPER] = keeper;
     value->private_[VALUE_OBJECT] = object;
     return L1_OK;
 }
@@ -55,7 +60,7 @@ ALWAYS_INLINE l1_status value_set_status(l1_value *value, l1_status status)
 
 ALWAYS_INLINE void value_release(l1_value *value)
 {
-    _Atomic uint32_t *slot = value->private_[VALUE_SLOT];
+    struct value_slot *slot = value->private_[VALUE_SLOT];
     const struct value_keeper *keeper =
         UNLIKELY(slot == NULL) ? value->private_[VALUE_KEEPER] : NULL;
     value->data = NULL;
@@ -64,7 +69,7 @@ ALWAYS_INLINE void value_release(l1_value *value)
     value->private_[VALUE_KEEPER] = NULL;
     if (LIKELY(slot != NULL)) {
         /* Release: the caller's reads of the bytes come before their reuse. */
-        atomic_store_explicit(slot, 0, memory_order_release);
+        atomic_store_explicit(&slot->ref, 0, memory_order_release);
     } else if (keeper != NULL) {
         keeper->drop(value->private_[VALUE_OBJECT]);
     }

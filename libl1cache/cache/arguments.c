@@ -5,11 +5,6 @@
 /* Far above any version's structs, so that a size that was never set is not followed. */
 #define MAX_STRUCT_SIZE 4096
 
-l1_status check_pointer(const void *pointer, const char *name)
-{
-    return pointer != NULL ? L1_OK : error_set(L1_ERR_INVALID, "%s is NULL", name);
-}
-
 l1_status check_bytes(l1_bytes bytes, const char *name)
 {
     if (bytes.data == NULL && bytes.len != 0)

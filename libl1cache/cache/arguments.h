@@ -4,7 +4,12 @@
 
 #include "cache/cache.h"
 
-l1_status check_pointer(const void *pointer, const char *name);
+static inline l1_status refuse_null(const char *name)
+{
+    error_set(L1_ERR_INVALID, "%s is NULL", name);
+    return L1_ERR_INVALID;
+}
+
 l1_status check_bytes(l1_bytes bytes, const char *name);
 l1_status check_flags(uint32_t flags, uint32_t allowed, const char *type);
 

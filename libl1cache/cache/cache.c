@@ -76,7 +76,7 @@ static l1_status connect_cache(l1_cache *cache, bool may_be_offline)
 l1_status l1_open(const l1_options *options, l1_cache **cache)
 {
     if (cache == NULL)
-        return check_pointer(cache, "cache");
+        return refuse_null("cache");
     *cache = NULL;
     l1_options checked;
     l1_status status = read_options(options, &checked);
@@ -117,7 +117,7 @@ void l1_close(l1_cache *cache)
 l1_status l1_sync(l1_cache *cache)
 {
     if (cache == NULL)
-        return check_pointer(cache, "cache");
+        return refuse_null("cache");
     return topology_sync(cache->topology, call_deadline(cache, clock_now(), 0));
 }
 

@@ -7,6 +7,7 @@
 
 struct fill;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps hits off busy lines. */
 struct l1_cache {
     struct store store;
     struct redis_settings settings;

@@ -229,6 +229,6 @@ static void drop(void *fill)
 
 l1_status fill_lend(struct fill *fill, l1_value *value)
 {
-    static const struct value_keeper keeper = {drop};
+    static struct value_keeper keeper = {drop};
     return value_lend_object(value, (l1_bytes){fill->value, fill->value_len}, &keeper, fill);
 }

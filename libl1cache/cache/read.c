@@ -27,8 +27,8 @@ static l1_status look_up(l1_cache *cache, l1_bytes key, const struct read_choice
                          l1_value *value)
 {
     if (value == NULL)
-        return check_pointer(value, "value");
-    l1_status status = cache != NULL ? check_bytes(key, "key") : check_pointer(cache, "cache");
+        return refuse_null("value");
+    l1_status status = cache != NULL ? check_bytes(key, "key") : refuse_null("cache");
     if (status != L1_OK)
         return value_set_status(value, status);
     if (choices->kind == FILL_UNCACHED)
@@ -169,9 +169,9 @@ l1_status l1_mget_with(l1_cache *cache, const l1_bytes *keys, size_t count,
     struct read_choices choices = default_choices;
     l1_status status = how != NULL ? choose(how, &choices) : L1_OK;
     if (cache == NULL)
-        status = check_pointer(cache, "cache");
+        status = refuse_null("cache");
     else if (count != 0 && (keys == NULL || values == NULL))
-        status = check_pointer(NULL, keys == NULL ? "keys" : "values");
+        status = refuse_null(keys == NULL ? "keys" : "values");
     if (status != L1_OK) {
         for (size_t i = 0; values != NULL && i < count; i++)
             value_set_status(&values[i], status);

@@ -43,7 +43,7 @@ static l1_status run(l1_cache *cache, const struct command *command, uint64_t ti
     static const struct request_type type = {
         .size = sizeof(struct write), .reply = on_reply, .complete = on_complete};
     l1_bytes key = command->arguments[1];
-    l1_status status = cache != NULL ? check_bytes(key, "key") : check_pointer(cache, "cache");
+    l1_status status = cache != NULL ? check_bytes(key, "key") : refuse_null("cache");
     if (status != L1_OK)
         return status;
 

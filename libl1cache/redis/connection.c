@@ -134,8 +134,11 @@ static bool copy_out(struct connection *connection, const struct request *reques
                             sizeof connection->output - connection->output_end);
     memcpy(connection->output + connection->output_end, request->wire + connection->copied, length);
     connection->output_end += length;
-    connection->copied = (connection->copied + length) % request->wire_len;
-    return connection->copied == 0;
+    connection->copied += length;
+    if (connection->copied < request->wire_len)
+        return false;
+    connection->copied = 0;
+    return true;
 }
 
 /* The bytes are copied because a reply may complete and free a request while send still runs. */
@@ -239,16 +242,12 @@ const struct decoder_handlers connection_handlers = {on_reply_part, on_reply_end
 static void read_input_and_lock(struct connection *connection)
 {
     ssize_t received = socket_receive(connection->fd, connection->input, sizeof connection->input);
-    const char *fault = NULL;
-    if (received > 0)
-        fault = decoder_feed(&connection->decoder, connection->input, (size_t)received);
+    struct error cause;
+    bool faulty = received > 0 && decoder_feed(&connection->decoder, connection->input,
+                                               (size_t)received, &cause) != L1_OK;
 
     pthread_mutex_lock(&connection->lock);
-    if (fault != NULL) {
-        struct error cause;
-        error_format(&cause, L1_ERR_SERVER,
-                     "protocol error (%s); check that the URL names a Redis server",
-                     printable(l1_str(fault)).text);
+    if (faulty) {
         connection_break(connection, &cause);
     } else if (received > 0) {
         connection->progress++;

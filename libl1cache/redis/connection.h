@@ -79,7 +79,7 @@ struct connection {
     unsigned setbacks;
     uint64_t random;
     uint64_t ready_since; /* 0 unless this socket got as far as READY */
-    uint64_t progress_seen, quiet_since;
+    uint64_t progress_seen, watched_at, silence;
 
     char output[CONNECTION_BUFFER_SIZE];
     char input[CONNECTION_BUFFER_SIZE];

@@ -55,6 +55,7 @@ static void *build(const redisReadTask *task, struct reply_part part)
     return decoder;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature is hiredis's. */
 static void *build_string(const redisReadTask *task, char *text, size_t len)
 {
     enum reply_type type = REPLY_OTHER;
@@ -133,15 +134,29 @@ static bool drain(struct decoder *decoder)
     }
 }
 
-const char *decoder_feed(struct decoder *decoder, const char *bytes, size_t length)
+static l1_status explain(const struct decoder *decoder, struct error *error)
+{
+    /* hiredis also calls it that when a builder rejects something. */
+    if (decoder->fault == NULL && decoder->reader->err == REDIS_ERR_OOM)
+        return error_format(error, L1_ERR_NO_MEMORY, "out of memory for a reply");
+    const char *fault = decoder->fault != NULL ? decoder->fault : decoder->reader->errstr;
+    return error_format(error, L1_ERR_SERVER,
+                        "protocol error (%s); check that the URL names a Redis server",
+                        printable(l1_str(fault)).text);
+}
+
+l1_status decoder_feed(struct decoder *decoder, const char *bytes, size_t length,
+                       struct error *error)
 {
     redisReader *reader = decoder->reader;
     for (size_t fed = 0; fed < length; fed += FEED_SIZE) {
         if (redisReaderFeed(reader, bytes + fed, min_u64(length - fed, FEED_SIZE)) != REDIS_OK ||
             !drain(decoder))
-            return decoder->fault != NULL ? decoder->fault : reader->errstr;
-        if (reader->len - reader->pos > MAX_BUFFERED)
-            return "a string longer than 512 MiB";
+            return explain(decoder, error);
+        if (reader->len - reader->pos > MAX_BUFFERED) {
+            decoder->fault = "a string longer than 512 MiB";
+            return explain(decoder, error);
+        }
     }
-    return NULL;
+    return L1_OK;
 }

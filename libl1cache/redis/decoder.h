@@ -5,7 +5,7 @@
 #ifndef L1_REDIS_DECODER_H
 #define L1_REDIS_DECODER_H
 
-#include <l1cache.h>
+#include "base/error.h"
 
 enum reply_type {
     REPLY_STRING,
@@ -55,7 +55,8 @@ bool decoder_open(struct decoder *decoder, const struct decoder_handlers *handle
 /* Harmless on a decoder that is zeroed or closed. */
 void decoder_close(struct decoder *decoder);
 
-/* NULL, or what is wrong with the stream, which then cannot be continued. */
-const char *decoder_feed(struct decoder *decoder, const char *bytes, size_t length);
+/* After a failure, which fills in *error, the stream cannot be continued. */
+l1_status decoder_feed(struct decoder *decoder, const char *bytes, size_t length,
+                       struct error *error);
 
 #endif

@@ -34,7 +34,7 @@ struct handshake {
     void (*done)(void *context, const struct error *failure);
     void *context;
     enum step steps[STEP_COUNT];
-    bool next_is_mode;
+    bool next_tells_kind;
     bool failed;
 };
 
@@ -72,17 +72,20 @@ static void refuse(struct handshake *handshake, enum step step, struct reply_par
     fail(handshake, &failure);
 }
 
-/* Elsewhere a key can move to another server without a word, and L1 would go stale. */
-static void check_mode(struct handshake *handshake, const struct reply_part *part)
+/* These servers can fall behind or hand a key over without a word, and L1 would go stale. */
+static void check_server(struct handshake *handshake, const struct reply_part *part)
 {
-    if (handshake->next_is_mode && (reply_says(part, "cluster") || reply_says(part, "sentinel"))) {
+    if (handshake->next_tells_kind &&
+        (reply_says(part, "cluster") || reply_says(part, "sentinel") ||
+         reply_says(part, "replica"))) {
         struct error failure;
         error_format(&failure, L1_ERR_SERVER,
-                     "the server runs in %s mode, and only a standalone server is supported",
+                     "the server runs in %s mode; point the URL at a standalone primary",
                      printable(part->bytes).text);
         fail(handshake, &failure);
     }
-    handshake->next_is_mode = part->position % 2 == 0 && reply_says(part, "mode");
+    handshake->next_tells_kind =
+        part->position % 2 == 0 && (reply_says(part, "mode") || reply_says(part, "role"));
 }
 
 static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
@@ -92,7 +95,7 @@ static void on_reply(struct request *request, unsigned command, const struct rep
     if (handshake->failed)
         return;
     if (part->depth == 1 && step == STEP_HELLO)
-        check_mode(handshake, part);
+        check_server(handshake, part);
     else if (part->depth == 0 && part->type != (step == STEP_HELLO ? REPLY_MAP : REPLY_STATUS))
         refuse(handshake, step, *part);
     else if (step == STEP_PING)

@@ -203,7 +203,8 @@ static bool greet(struct connection *connection, int fd, uint64_t now)
     connection->fd = fd;
     connection->interest = POLLER_INPUT;
     connection->state = CONNECTION_GREETING;
-    connection->quiet_since = now;
+    connection->silence = 0;
+    connection->watched_at = now;
     connection->greeting_unsent = true;
     connection_enqueue(connection, handshake, true);
     connection_flush(connection);
@@ -234,14 +235,17 @@ static void watch_for_silence(struct connection *connection, uint64_t now)
     const struct request *oldest = CK_STAILQ_FIRST(&connection->sent);
     bool expecting =
         oldest != NULL || connection->reader != READER_NONE || connection->answering != NULL;
+    /* Time in which this process was paused is not the server's silence. */
+    connection->silence += min_u64(now - connection->watched_at, 2 * WATCH_INTERVAL);
+    connection->watched_at = now;
     if (!expecting || connection->progress != connection->progress_seen) {
         connection->progress_seen = connection->progress;
-        connection->quiet_since = now;
+        connection->silence = 0;
     }
     uint64_t patience = max_u64(finite_timeout(connection->settings), MIN_PATIENCE);
     bool write_is_awaited = connection->state == CONNECTION_READY && oldest != NULL &&
                             !oldest->type->repeatable && oldest->deadline > now;
-    if (now - connection->quiet_since < patience || write_is_awaited)
+    if (connection->silence < patience || write_is_awaited)
         return;
     struct error cause;
     error_format(&cause, L1_ERR_UNAVAILABLE, "no reply for %llu ms",
@@ -281,5 +285,6 @@ void connection_destroy(struct connection *connection)
         close_socket(connection, &failed);
     fail_unsent(connection, &failed);
     requests_complete(&failed);
+    explicit_bzero(connection->output, sizeof connection->output); /* the password went through */
     pthread_mutex_destroy(&connection->lock);
 }

@@ -25,6 +25,7 @@ struct index_view {
     uint64_t layout;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps hits off busy lines. */
 struct index {
     /* A hit reads these two separately. A mismatched pair can only make it miss, and look again. */
     _Atomic(struct bucket *) buckets;

@@ -5,17 +5,17 @@
 /* About as many loads as a core can have outstanding, twice over. */
 #define BATCH 32
 
-static void drop_hold(void *holds)
+static void drop_hold(void *entry)
 {
     /* Release: the caller's reads of the bytes come before their reuse. */
-    atomic_fetch_sub_explicit((_Atomic uint16_t *)holds, 1, memory_order_release);
+    atomic_fetch_sub_explicit(entry_holds(entry), 1, memory_order_release);
 }
 
 /* For a thread whose slots are all taken: the entry counts the hold, and the spare is free again.
  */
 static l1_status hold_by_count(struct reader *reader, struct entry *entry, l1_value *value)
 {
-    static const struct value_keeper keeper = {drop_hold};
+    static struct value_keeper keeper = {drop_hold};
     _Atomic uint16_t *holds = entry_holds(entry);
     /* Relaxed: clearing the spare, a release, publishes the count. */
     uint16_t count = atomic_load_explicit(holds, memory_order_relaxed);
@@ -25,7 +25,7 @@ static l1_status hold_by_count(struct reader *reader, struct entry *entry, l1_va
     }
     l1_status status = L1_NOT_CACHED;
     if (count != UINT16_MAX)
-        status = value_lend_object(value, entry_value(entry), &keeper, (void *)holds);
+        status = value_lend_object(value, entry_value(entry), &keeper, entry);
     else
         counter_set(&reader->hits, counter_get(&reader->hits) - 1);
     slot_set(&reader->spare, 0);
@@ -43,7 +43,7 @@ static bool is_fresh(const struct store *store, const struct entry *entry)
 static l1_status search(struct store *store, struct reader *reader, l1_bytes key, uint64_t hash,
                         l1_value *value, bool *again)
 {
-    _Atomic heap_ref *slot = reader_find_slot(reader);
+    struct value_slot *slot = reader_find_slot(reader);
     struct index_probe probe;
     index_probe_start(&probe, &store->index, hash);
     *again = false;

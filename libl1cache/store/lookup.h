@@ -23,7 +23,7 @@ ALWAYS_INLINE struct entry *lookup_entry(const struct store *store, heap_ref ref
 }
 
 /* Returns whether the entry is safe to read. See store/readers.h. */
-ALWAYS_INLINE bool lookup_protect(_Atomic heap_ref *slot, const _Atomic heap_ref *source,
+ALWAYS_INLINE bool lookup_protect(struct value_slot *slot, const _Atomic heap_ref *source,
                                   heap_ref ref, bool fence)
 {
     slot_set(slot, ref);
@@ -47,7 +47,7 @@ ALWAYS_INLINE bool lookup_is_fresh(const struct store *store, const struct entry
 }
 
 /* Turns a protected, confirmed entry into a hit. */
-ALWAYS_INLINE l1_status lookup_lend(struct reader *reader, uint64_t hits, _Atomic heap_ref *slot,
+ALWAYS_INLINE l1_status lookup_lend(struct reader *reader, uint64_t hits, struct value_slot *slot,
                                     struct entry *entry, size_t key_len, l1_value *value)
 {
     counter_set(&reader->hits, hits + 1);
@@ -78,7 +78,7 @@ ALWAYS_INLINE l1_status lookup_quickly(struct store *store, struct reader *reade
                                        l1_value *value)
 {
     uint64_t hits = counter_get(&reader->hits);
-    _Atomic heap_ref *slot = &reader->slots[hits % READER_SLOTS];
+    struct value_slot *slot = &reader->slots[hits % READER_SLOTS];
     if (UNLIKELY(source == NULL) || UNLIKELY(!slot_is_free(slot)))
         return L1_NOT_CACHED;
     /* An empty slot needs no test: ref 0 reads as an entry that expired long ago. */

@@ -48,7 +48,7 @@ struct reader *reader_join(struct readers *readers)
     return number != 0 ? record(readers, number) : NULL;
 }
 
-_Atomic heap_ref *reader_find_slot(struct reader *reader)
+struct value_slot *reader_find_slot(struct reader *reader)
 {
     uint64_t hits = counter_get(&reader->hits);
     /* After a futile search, try only the next slot for a while, so that holding many is cheap. */
@@ -76,10 +76,10 @@ static size_t bit_of(const struct protected_set *set, heap_ref ref)
     return (size_t)(ref * set->salt >> 32) * (COUNT_OF(set->bits) * 64) >> 32;
 }
 
-static void add_protected(struct protected_set *set, const _Atomic heap_ref *slot)
+static void add_protected(struct protected_set *set, const struct value_slot *slot)
 {
     /* Acquire pairs with slot_set and with the release of a value. */
-    heap_ref ref = atomic_load_explicit(slot, memory_order_acquire);
+    heap_ref ref = atomic_load_explicit(&slot->ref, memory_order_acquire);
     if (ref != 0)
         set->bits[bit_of(set, ref) / 64] |= UINT64_C(1) << (bit_of(set, ref) % 64);
 }

@@ -16,17 +16,18 @@
 #include <stdatomic.h>
 
 #include "base/pages.h"
+#include "base/value.h"
 #include "store/heap.h"
 
 #define READER_SLOTS 128
 
 struct reader {
     /* Two lines apart, since some processors fetch lines in pairs. */
-    _Alignas(2 * CACHE_LINE) _Atomic heap_ref slots[READER_SLOTS];
+    _Alignas(2 * CACHE_LINE) struct value_slot slots[READER_SLOTS];
     _Atomic uint64_t hits; /* also picks the next slot */
     _Atomic uint64_t misses;
-    _Atomic heap_ref spare; /* protects an entry while a hold is counted on it */
-    uint64_t full_until;    /* the value of `hits` before which a search for a slot is futile */
+    struct value_slot spare; /* protects an entry while a hold is counted on it */
+    uint64_t full_until;     /* the value of `hits` before which a search for a slot is futile */
 };
 
 struct readers {
@@ -57,15 +58,15 @@ ALWAYS_INLINE void counter_set(_Atomic uint64_t *counter, uint64_t count)
 }
 
 /* Acquire: another thread may have released the slot, and its reads must precede our next store. */
-ALWAYS_INLINE bool slot_is_free(const _Atomic heap_ref *slot)
+ALWAYS_INLINE bool slot_is_free(const struct value_slot *slot)
 {
-    return atomic_load_explicit(slot, memory_order_acquire) == 0;
+    return atomic_load_explicit(&slot->ref, memory_order_acquire) == 0;
 }
 
 /* Release: a reclaimer that sees this value knows that the slot's earlier use is over. */
-ALWAYS_INLINE void slot_set(_Atomic heap_ref *slot, heap_ref ref)
+ALWAYS_INLINE void slot_set(struct value_slot *slot, heap_ref ref)
 {
-    atomic_store_explicit(slot, ref, memory_order_release);
+    atomic_store_explicit(&slot->ref, ref, memory_order_release);
 }
 
 bool readers_init(struct readers *readers);
@@ -75,7 +76,7 @@ void readers_destroy(struct readers *readers);
 struct reader *reader_join(struct readers *readers);
 
 /* Any free slot, or else the spare. */
-_Atomic heap_ref *reader_find_slot(struct reader *reader);
+struct value_slot *reader_find_slot(struct reader *reader);
 
 /* A set of refs that may report one that was never added, but differently after each scan. */
 struct protected_set {

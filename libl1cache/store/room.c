@@ -10,6 +10,12 @@
 #define VACATE_TRIES 4
 #define VACATE_RESTARTS 64
 
+/*
+ * The most evictions, and the most moves, for one block: a few milliseconds. A value that needs
+ * more is declined, and finds the room that was made for it when it is read again.
+ */
+#define EFFORT 16384
+
 size_t room_capacity(const struct store *store)
 {
     size_t capacity = budget_heap_capacity(&store->budget);
@@ -67,13 +73,26 @@ bool room_evict(struct store *store)
 
 void room_reclaim(struct store *store)
 {
+    store->taken_since_reclaim = 0;
     limbo_reclaim(&store->limbo, &store->heap, &store->readers);
+}
+
+/* Half the slack. */
+static size_t limbo_limit(const struct store *store)
+{
+    return store->budget.total / SLACK_PART / 2;
+}
+
+/* A fence should free at least this much. */
+static size_t worth_a_fence(const struct store *store)
+{
+    return min_u64(limbo_limit(store) / 2, 32 * KIB);
 }
 
 void room_reclaim_if_due(struct store *store)
 {
     if (store->limbo.retired.count >= LIMBO_BATCH ||
-        store->limbo.retired.bytes >= store->budget.total / SLACK_PART / 2)
+        store->limbo.retired.bytes >= limbo_limit(store))
         room_reclaim(store);
 }
 
@@ -96,36 +115,43 @@ static void move_or_evict(struct store *store, heap_ref ref)
     limbo_retire(&store->limbo, heap, ref);
 }
 
+/* An entry in use is spared when no gap is large enough to take it. */
+static bool is_in_the_way(const struct entry *entry, size_t largest_gap)
+{
+    return entry->place == PLACE_RETIRED || entry->place == PLACE_BALLOON ||
+           (entry_size(entry) > largest_gap &&
+            (entry->place == PLACE_MAIN || entry_uses(entry) != 0));
+}
+
 /*
- * Advances the heap's hand over a run of blocks that covers `size` and can be emptied, and returns
- * its start, or 0. At first it passes over entries in use that no gap is large enough to take.
+ * Advances the heap's hand over a run of blocks that can be emptied, and returns its start, or 0.
+ * The run covers `size` unless *effort runs out, and more if that is needed to be worth a fence.
  */
-static heap_ref find_run(struct store *store, size_t size)
+static heap_ref find_run(struct store *store, size_t size, size_t *effort)
 {
     struct heap *heap = &store->heap;
     size_t largest_gap = heap_largest_free(heap);
     heap_ref start = heap->hand;
-    unsigned restarts = 0;
-    while ((heap->hand - start) * HEAP_GRANULE < size) {
+    for (unsigned restarts = 0; restarts < VACATE_RESTARTS;) {
         heap_ref ref = heap->hand;
-        bool blocked = ref == heap->end;
-        heap->hand = blocked ? HEAP_FIRST : heap_next(heap, ref);
-        if (!blocked && !heap_is_free(heap, ref)) {
-            const struct entry *entry = entry_at(heap, ref);
-            if (entry->place == PLACE_BALLOON) {
-                start = heap->hand; /* they come in long runs, which are quick to pass */
-                continue;
-            }
-            blocked = entry->place == PLACE_RETIRED ||
-                      (restarts < VACATE_RESTARTS / 2 && entry_size(entry) > largest_gap &&
-                       (entry->place == PLACE_MAIN || entry_uses(entry) != 0));
-        }
-        if (blocked && ++restarts == VACATE_RESTARTS)
-            return 0;
-        if (blocked)
+        bool at_end = ref == heap->end;
+        const struct entry *entry = at_end || heap_is_free(heap, ref) ? NULL : entry_at(heap, ref);
+        bool picky = restarts < VACATE_RESTARTS / 2;
+        bool blocked =
+            at_end || (entry != NULL && is_in_the_way(entry, picky ? largest_gap : SIZE_MAX));
+        size_t covered = (ref - start) * HEAP_GRANULE;
+        if (*effort == 0 || (covered >= size && (blocked || covered >= worth_a_fence(store))))
+            return start;
+
+        heap->hand = at_end ? HEAP_FIRST : heap_next(heap, ref);
+        if (blocked) {
             start = heap->hand;
+            /* Balloons come in long rows, which are quick to pass. */
+            restarts += at_end || entry->place != PLACE_BALLOON;
+        }
+        *effort -= entry != NULL;
     }
-    return start;
+    return 0;
 }
 
 static void for_each_block(struct store *store, heap_ref start, bool free,
@@ -147,14 +173,16 @@ static void offer(struct store *store, heap_ref ref)
     heap_offer(&store->heap, ref);
 }
 
-static void vacate(struct store *store, size_t size)
+static void vacate(struct store *store, size_t size, size_t *effort)
 {
-    heap_ref start = find_run(store, size);
+    heap_ref start = find_run(store, size, effort);
     if (start == 0)
         return;
     for_each_block(store, start, true, withhold);
     for_each_block(store, start, false, move_or_evict);
     for_each_block(store, start, true, offer);
+    if (*effort == 0)
+        store->heap.hand = start;
 }
 
 /* ---- Taking a block ---- */
@@ -164,10 +192,10 @@ static size_t occupied(const struct store *store)
     return policy_bytes(&store->policy) + store->limbo.held.bytes;
 }
 
-static void evict_down_to(struct store *store, size_t bytes)
+static void evict_down_to(struct store *store, size_t bytes, size_t *effort)
 {
-    while (occupied(store) > bytes && room_evict(store)) {
-    }
+    while (occupied(store) > bytes && *effort != 0 && room_evict(store))
+        --*effort;
 }
 
 static heap_ref reclaim_and_alloc(struct store *store, size_t size)
@@ -176,29 +204,41 @@ static heap_ref reclaim_and_alloc(struct store *store, size_t size)
     return heap_alloc(&store->heap, size);
 }
 
+/* The bytes are there, but in gaps. */
+static heap_ref close_gaps(struct store *store, size_t size, size_t effort)
+{
+    /* A few more of the policy's victims often join some, and are the cheapest to lose. */
+    size_t capacity = room_capacity(store);
+    size_t more = max_u64(2 * size, worth_a_fence(store));
+    evict_down_to(store,
+                  max_u64(excess_u64(occupied(store), more), capacity - capacity / GAPS_PART),
+                  &effort);
+    heap_ref ref = reclaim_and_alloc(store, size);
+    effort = EFFORT;
+    for (unsigned tries = 0; ref == 0 && tries < VACATE_TRIES && effort != 0; tries++) {
+        vacate(store, size, &effort);
+        ref = reclaim_and_alloc(store, size);
+    }
+    return ref;
+}
+
 heap_ref room_take(struct store *store, size_t size)
 {
     size_t capacity = room_capacity(store);
     /* Values that were held may have been released since. Better to look than to evict for them. */
-    if (store->limbo.held.bytes > capacity / SLACK_PART && occupied(store) + size > capacity)
+    store->taken_since_reclaim += size;
+    if (min_u64(store->limbo.held.bytes, store->taken_since_reclaim) > capacity / SLACK_PART)
         room_reclaim(store);
-    evict_down_to(store, excess_u64(capacity, size));
+    size_t effort = EFFORT;
+    evict_down_to(store, excess_u64(capacity, size), &effort);
     room_reclaim_if_due(store);
+    if (effort == 0)
+        return 0;
 
     heap_ref ref = heap_alloc(&store->heap, size);
     while (ref == 0 && budget_grow_heap(&store->budget, &store->heap))
         ref = heap_alloc(&store->heap, size);
-    if (ref == 0)
+    if (ref == 0 && store->limbo.retired.bytes >= worth_a_fence(store))
         ref = reclaim_and_alloc(store, size);
-    if (ref == 0) {
-        /* The bytes are there, but in gaps. A few more of the policy's victims often join them. */
-        evict_down_to(
-            store, max_u64(excess_u64(occupied(store), 2 * size), capacity - capacity / GAPS_PART));
-        ref = reclaim_and_alloc(store, size);
-    }
-    for (unsigned tries = 0; ref == 0 && tries < VACATE_TRIES; tries++) {
-        vacate(store, size);
-        ref = reclaim_and_alloc(store, size);
-    }
-    return ref;
+    return ref != 0 ? ref : close_gaps(store, size, effort);
 }

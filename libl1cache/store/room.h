@@ -20,7 +20,7 @@ void room_reclaim(struct store *store);
 /* Reclaims only if enough has been discarded to be worth a fence. */
 void room_reclaim_if_due(struct store *store);
 
-/* Returns a block of `size`, or 0 if callers hold so many values that there is none. */
+/* Returns a block of `size`, or 0 if held values are in the way or it would take too long. */
 heap_ref room_take(struct store *store, size_t size);
 
 #endif

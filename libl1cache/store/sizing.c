@@ -106,7 +106,8 @@ static bool collect_memory(struct store *store, size_t puts)
     plan->allowance += puts * BALLOON_BYTES_PER_PUT;
     if (plan->allowance >= size) {
         plan->allowance = 0;
-        heap_ref block = room_take(store, size);
+        /* Where pages are large, a tiny cache would be emptied for it in vain. */
+        heap_ref block = size <= room_capacity(store) / 3 ? room_take(store, size) : 0;
         if (block != 0)
             budget_inflate(&store->budget, &store->heap, block);
         plan->blocked = block == 0;

@@ -47,6 +47,7 @@ struct store {
     struct resize_plan resize;
     size_t max_entries;
     size_t sweep_position;
+    size_t taken_since_reclaim;
     uint64_t evictions;
 };
 

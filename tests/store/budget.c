@@ -1,6 +1,8 @@
 /* The budget holds for the pages that the kernel really has resident, not just for our own sums. */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "shelf.h"
 
@@ -118,6 +120,20 @@ static void without_huge_pages_memory_is_taken_a_page_at_a_time(void **state)
     shelf_close(shelf);
 }
 
+static void locking_future_memory_does_not_make_reservations_resident(void **state)
+{
+    (void)state;
+    struct rlimit lockable;
+    getrlimit(RLIMIT_MEMLOCK, &lockable);
+    if ((geteuid() != 0 && lockable.rlim_cur < 64 * MIB) || mlockall(MCL_FUTURE) != 0)
+        skip();
+    struct shelf *shelf = shelf_open(MIB);
+    size_t taken = resident(shelf) + resident_in(&shelf->store.readers.records);
+    munlockall();
+    assert_in_range(taken, 0, 16 * page_size());
+    shelf_close(shelf);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +141,7 @@ int main(void)
         cmocka_unit_test(memory_follows_the_sizes_of_the_values),
         cmocka_unit_test(memory_is_taken_as_the_store_fills_unless_prefaulted),
         cmocka_unit_test(without_huge_pages_memory_is_taken_a_page_at_a_time),
+        cmocka_unit_test(locking_future_memory_does_not_make_reservations_resident),
     };
     return cmocka_run_group_tests_name("budget", tests, NULL, NULL);
 }

@@ -89,6 +89,22 @@ static void an_oversized_value_evicts_only_its_own_old_value(void **state)
     shelf_close(shelf);
 }
 
+static void a_huge_value_gets_its_room_in_bounded_steps(void **state)
+{
+    (void)state;
+    struct shelf *shelf = shelf_open(9 * MIB);
+    shelf_read_range(shelf, COLD, 200000, 4);
+    int tries = 0;
+    for (bool stored = false; !stored; tries++) {
+        assert_in_range(tries, 0, 6);
+        uint64_t before = shelf_stats(shelf).evictions;
+        stored = shelf_put(shelf, 1, 1, MIB);
+        assert_in_range(shelf_stats(shelf).evictions - before, 0, 17000);
+    }
+    assert_in_range(tries, 2, 6);
+    shelf_close(shelf);
+}
+
 static void flushed_entries_make_room_before_live_ones(void **state)
 {
     (void)state;
@@ -122,6 +138,7 @@ int main(void)
         cmocka_unit_test(a_new_working_set_replaces_the_old),
         cmocka_unit_test(a_hot_key_keeps_its_standing_when_it_is_refilled),
         cmocka_unit_test(an_oversized_value_evicts_only_its_own_old_value),
+        cmocka_unit_test(a_huge_value_gets_its_room_in_bounded_steps),
         cmocka_unit_test(flushed_entries_make_room_before_live_ones),
         cmocka_unit_test(max_entries_is_exact),
     };

@@ -77,6 +77,25 @@ static void one_value_held_past_its_counter_is_a_miss_and_never_freed(void **sta
     shelf_close(shelf);
 }
 
+static void a_large_held_value_does_not_make_every_put_fence(void **state)
+{
+    (void)state;
+    enum {
+        PUTS = 50000
+    };
+    struct shelf *shelf = shelf_open(4 * MIB);
+    shelf_put(shelf, 0, 1, 400 * KIB);
+    assert_int_equal(shelf_get(shelf, 0, &held[0]), L1_OK);
+    shelf_remove(shelf, 0);
+    shelf_read_range(shelf, OTHERS, PUTS, LEN);
+    /* Each scan of the readers draws one random number. */
+    uint64_t scans_before = shelf->store.limbo.random;
+    shelf_read_range(shelf, 2 * OTHERS, PUTS, LEN);
+    assert_in_range(shelf->store.limbo.random - scans_before, 1, PUTS / 100);
+    release_intact(1, 1);
+    shelf_close(shelf);
+}
+
 static void released_memory_comes_back_without_further_puts(void **state)
 {
     (void)state;
@@ -99,6 +118,7 @@ int main(void)
         cmocka_unit_test(values_held_all_over_the_heap_stall_nothing),
         cmocka_unit_test(when_everything_is_held_puts_are_declined_until_the_release),
         cmocka_unit_test(one_value_held_past_its_counter_is_a_miss_and_never_freed),
+        cmocka_unit_test(a_large_held_value_does_not_make_every_put_fence),
         cmocka_unit_test(released_memory_comes_back_without_further_puts),
     };
     return cmocka_run_group_tests_name("holding", tests, NULL, NULL);
