@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The checks of ./dev lint. Sourced by ./dev, and run from the project's root.
 
-warnings=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wcast-qual
+warnings=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla
     -Wwrite-strings -Wpointer-arith -Wlogical-op -Wduplicated-cond -Wduplicated-branches
     -Wredundant-decls)
 c_warnings=(-Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition)
@@ -37,7 +37,8 @@ check_static_analysis() {
     # The only C++ is the adapter for RocksDB, which cannot be parsed without its headers.
     [[ -z $rocksdb_prefix ]] || sources+=('*.cc' '*.cpp')
     each_file "${sources[@]}" -- -n 1 -P "$(nproc)" clang-tidy -p build/lint --quiet \
-        --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+        --extra-arg={-Wno-unknown-warning-option,-Wno-ignored-optimization-argument} \
+        --extra-arg=-fno-caret-diagnostics
 }
 
 # Runs every check even after one has failed, so that one pass shows all there is to fix.

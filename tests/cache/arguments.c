@@ -87,7 +87,7 @@ CASE(null_arguments_are_refused)
     assert_fails(l1_mget(cache, &nowhere, 1, &value), L1_ERR_INVALID, "NULL");
     assert_fails(l1_set(NULL, valid, valid, 0), L1_ERR_INVALID, "NULL");
     assert_fails(l1_set(cache, nowhere, valid, 0), L1_ERR_INVALID, "NULL");
-    assert_fails(l1_set(cache, valid, nowhere, 0), L1_ERR_INVALID, "NULL");
+    assert_fails(l1_set(cache, l1_str("k"), nowhere, 0), L1_ERR_INVALID, "NULL");
     assert_fails(l1_del(NULL, valid), L1_ERR_INVALID, "NULL");
     assert_fails(l1_del(cache, nowhere), L1_ERR_INVALID, "NULL");
     assert_fails(l1_sync(NULL), L1_ERR_INVALID, "NULL");

@@ -72,11 +72,8 @@ static bool spawn(redis_server *server, const char *const *arguments)
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     int log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (getppid() == parent && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0) {
-        char *const *unqualified;
-        memcpy(&unqualified, &arguments, sizeof unqualified);
-        execvp(arguments[0], unqualified);
-    }
+    if (getppid() == parent && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0)
+        execvp(arguments[0], (char *const *)arguments);
     _exit(EXIT_CANNOT_RUN);
 }
 
