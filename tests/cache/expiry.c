@@ -41,19 +41,34 @@ CASE(a_ttl_holds_when_max_age_is_lifted)
     assert_status(value.status, L1_NOT_FOUND);
 }
 
-CASE(a_ttl_counts_from_before_a_slow_reply)
+/* Starts a read of k whose answer, "expired", the proxy holds until its TTL has run out. */
+static call *start_fill_that_outlasts_its_ttl(fixture *t)
 {
     use_mock(t);
     open_through_proxy(t);
-    mock_reply(t->mock, "PTTL", formatted(":%d\r\n", BRIEF_MS));
+    mock_reply_once(t->mock, "GET", "$7\r\nexpired\r\n");
+    mock_reply_once(t->mock, "PTTL", formatted(":%d\r\n", BRIEF_MS));
     proxy_hold(t->proxy, TRACKING_REPLIES);
     call *fill = start_get(t->cache, "k");
-    proxy_await_held(t->proxy, TRACKING_REPLIES, "mock");
+    proxy_await_held(t->proxy, TRACKING_REPLIES, "expired");
     wait_out(now_ms(), BRIEF_MS);
+    return fill;
+}
 
+CASE(a_ttl_counts_from_before_a_slow_reply)
+{
+    call *fill = start_fill_that_outlasts_its_ttl(t);
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(fill), "mock");
+    assert_string_equal(call_outcome(fill), "expired");
     assert_peek(t->cache, "k", NOT_CACHED);
+}
+
+CASE(a_read_that_began_after_the_ttl_does_not_share_an_earlier_answer)
+{
+    start_fill_that_outlasts_its_ttl(t);
+    call *late = start_get(t->cache, "k");
+    proxy_release(t->proxy, TRACKING_REPLIES);
+    assert_string_equal(call_outcome(late), "mock");
 }
 
 CASE(max_age_ends_copies_that_redis_would_keep)

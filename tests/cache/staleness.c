@@ -59,6 +59,24 @@ CASE(a_late_heartbeat_counts_from_when_it_was_sent)
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
+/* In BCAST, a push can trail the reply to a heartbeat that was sent after its write. */
+CASE(in_bcast_a_heartbeat_counts_only_once_the_next_is_answered)
+{
+    open_with_v1_in_l1(t);
+    proxy_hold(t->proxy, TRACKING_REPLIES);
+    proxy_await_held(t->proxy, TRACKING_REPLIES, "PONG");
+    wait_out(now_ms(), BRIEF_MS);
+    /* One old heartbeat and one recent are answered. The third shows that both were read. */
+    proxy_pass_through(t->proxy, TRACKING_REPLIES, "PONG\r\n");
+    proxy_pass_through(t->proxy, TRACKING_REPLIES, "PONG\r\n");
+    proxy_await_held(t->proxy, TRACKING_REPLIES, "PONG");
+    if (is_bcast(t))
+        assert_peek(t->cache, "k", NOT_CACHED);
+
+    proxy_release(t->proxy, TRACKING_REPLIES);
+    await_peek(t->cache, "k", "v1");
+}
+
 CASE(a_read_does_not_join_a_fetch_that_is_too_old)
 {
     client_run(t->other, "SET k v1");
