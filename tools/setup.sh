@@ -73,6 +73,10 @@ need_packages() {
     quietly "${as_root[@]}" apt-get update || true
     quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install --yes --no-install-recommends "${missing[@]}" || die "$advice"
+    if [[ " ${missing[*]} " == *" redis-server "* && -d /run/systemd/system ]]; then
+        say "that also started a Redis service, which nothing here uses. To stop it:" \
+            "systemctl disable --now redis-server"
+    fi
 }
 
 # from_conda_forge PREFIX ARGUMENT...: fills PREFIX once. Fails if that cannot be done.
