@@ -13,7 +13,7 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 
 threads = dependency('threads')
-xxhash_headers = dependency('libxxhash', version: '>= 0.8.0').partial_dependency(compile_args: true)
+xxhash_headers = dependency('libxxhash', version: '>= 0.8.1').partial_dependency(compile_args: true)
 if not get_option('store_only')
   hiredis = dependency('hiredis', version: '>= 1.0.2', include_type: 'system')
   ck = dependency('ck', include_type: 'system')

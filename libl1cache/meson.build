@@ -3,6 +3,7 @@ private_include = include_directories('.')
 library_args = cc.get_supported_arguments(
   '-fno-plt',
   '-fno-semantic-interposition',
+  '-fno-tree-slp-vectorize', # it spends three instructions of a hit to save one store
   '-Wno-tsan', # fences are used only beside atomics that ThreadSanitizer does understand
 )
 system_deps = [threads, cc.find_library('dl', required: false), xxhash_headers]

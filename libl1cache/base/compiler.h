@@ -38,6 +38,12 @@ static inline uint64_t excess_u64(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
+/* Maps all of 64 bits evenly onto the numbers below `limit`, mostly by the high ones. */
+ALWAYS_INLINE uint64_t scale_down(uint64_t bits, uint64_t limit)
+{
+    return (uint64_t)(__extension__(unsigned __int128) bits * limit >> 64);
+}
+
 /* `unit` is a power of two. */
 static inline size_t round_down(size_t size, size_t unit)
 {

@@ -15,6 +15,6 @@ uint64_t random_seed(void)
 uint64_t random_up_to(uint64_t *state, uint64_t most)
 {
     ++*state;
-    uint64_t draw = hash_bytes((l1_bytes){state, sizeof *state}, 0);
+    uint64_t draw = XXH3_64bits(state, sizeof *state);
     return most == UINT64_MAX ? draw : draw % (most + 1);
 }

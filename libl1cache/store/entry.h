@@ -135,11 +135,14 @@ ALWAYS_INLINE bool entry_has_key(const struct entry *entry, l1_bytes key)
     if (UNLIKELY(entry->key_len != key.len))
         return false;
     /* Comparisons of a constant width become plain loads. */
-    if (key.len >= 8 && key.len <= 16)
+    if (key.len > 8 && key.len <= 16)
         return ends_equal(entry->key, key.data, key.len, 8);
     if (key.len > 16 && key.len <= 32)
         return ends_equal(entry->key, key.data, key.len, 16);
-    if (key.len >= 4 && key.len < 8)
+    if (key.len > 32 && key.len <= 64)
+        return ends_equal(entry->key, key.data, key.len, 16) &&
+               ends_equal(entry->key + 16, (const char *)key.data + 16, key.len - 32, 16);
+    if (key.len >= 4 && key.len <= 8)
         return ends_equal(entry->key, key.data, key.len, 4);
     return key.len == 0 || memcmp(entry->key, key.data, key.len) == 0;
 }

@@ -27,7 +27,7 @@ void ghost_resize(struct ghost *ghost, size_t rows)
 
 static uint64_t *row_of(const struct ghost *ghost, uint64_t hash)
 {
-    return (uint64_t *)(void *)ghost->rows.start + ((hash >> 32) * ghost->row_count >> 32);
+    return (uint64_t *)(void *)ghost->rows.start + scale_down(hash, ghost->row_count);
 }
 
 static unsigned fingerprint(uint64_t hash)

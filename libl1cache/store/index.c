@@ -56,7 +56,7 @@ static void probe_table(struct index_probe *probe, struct table table)
     probe->table = table;
     probe->position = index_position(probe->hash, table.count);
     probe->buckets_left = table.count - 1;
-    probe->matches = bucket_match(&table.buckets[probe->position], (uint8_t)probe->hash);
+    probe->matches = bucket_match(&table.buckets[probe->position], (uint32_t)probe->hash);
 }
 
 void index_probe_start(struct index_probe *probe, const struct index *index, uint64_t hash)
@@ -73,7 +73,7 @@ _Atomic heap_ref *index_probe_next(struct index_probe *probe)
             probe->buckets_left--;
             probe->position = position_after(probe->table, probe->position);
             probe->matches =
-                bucket_match(&probe->table.buckets[probe->position], (uint8_t)probe->hash);
+                bucket_match(&probe->table.buckets[probe->position], (uint32_t)probe->hash);
         } else if (probe->table.buckets != probe->view.current.buckets) {
             probe_table(probe, probe->view.current);
         } else {
@@ -117,7 +117,7 @@ static void add_to_word(struct bucket *bucket, unsigned word, uint64_t amount)
 static void mark(struct table table, size_t position, unsigned slot, uint64_t hash, int sign)
 {
     add_to_word(&table.buckets[position], slot / 8,
-                (uint64_t)sign * (uint8_t)hash << (slot % 8 * 8));
+                (uint64_t)sign * bucket_tag((uint32_t)hash, slot) << (slot % 8 * 8));
     for (size_t passed = index_position(hash, table.count); passed != position;
          passed = position_after(table, passed))
         add_to_word(&table.buckets[passed], 1, (uint64_t)sign << BUCKET_OVERFLOW_SHIFT);
@@ -252,7 +252,7 @@ bool index_init(struct index *index, const struct heap *heap, size_t buckets, si
                 bool huge_pages)
 {
     index->heap = heap;
-    index->seed = random_seed();
+    hash_secret_init(&index->secret, random_seed());
     index->huge_pages = huge_pages;
     if (!pages_reserve(&index->ranges[0], max_buckets * sizeof(struct bucket)) ||
         !pages_reserve(&index->ranges[1], max_buckets * sizeof(struct bucket)))

@@ -30,7 +30,7 @@ struct index {
     /* A hit reads these two separately. A mismatched pair can only make it miss, and look again. */
     _Atomic(struct bucket *) buckets;
     _Atomic size_t bucket_count;
-    uint64_t seed;
+    struct hash_secret secret;
     _Atomic uint64_t layout; /* an index_view, packed */
     struct pages ranges[2];
 
@@ -42,12 +42,12 @@ struct index {
 
 ALWAYS_INLINE uint64_t index_hash(const struct index *index, l1_bytes key)
 {
-    return hash_bytes(key, index->seed);
+    return hash_bytes(key, &index->secret);
 }
 
 ALWAYS_INLINE size_t index_position(uint64_t hash, size_t bucket_count)
 {
-    return (size_t)((hash >> 32) * bucket_count >> 32);
+    return scale_down(hash, bucket_count);
 }
 
 /* Where most keys are found. */

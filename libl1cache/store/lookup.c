@@ -1,7 +1,5 @@
 #include "store/lookup.h"
 
-#include "base/clock.h"
-
 /* About as many loads as a core can have outstanding, twice over. */
 #define BATCH 32
 
@@ -84,49 +82,76 @@ l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *
     return value_set_status(value, L1_NOT_CACHED);
 }
 
-__attribute__((flatten)) static size_t get_batch(struct store *store, const l1_bytes *keys,
-                                                 size_t count, l1_value *values);
-
 static NEVER_INLINE bool misses(struct store *store, l1_bytes key, uint64_t hash, l1_value *value)
 {
     return store_get(store, key, hash, value) == L1_NOT_CACHED;
 }
 
-static size_t get_batch(struct store *store, const l1_bytes *keys, size_t count, l1_value *values)
+ALWAYS_INLINE l1_bytes within(l1_bytes key, size_t least, size_t most)
+{
+    ASSUME(key.len >= least && key.len <= most);
+    return key;
+}
+
+ALWAYS_INLINE size_t get_batch(struct store *store, const l1_bytes *keys, size_t count,
+                               l1_value *values, size_t least, size_t most)
 {
     uint64_t hashes[BATCH];
     const struct bucket *homes[BATCH];
     const _Atomic heap_ref *sources[BATCH];
+    struct table table = index_view(&store->index).current;
     for (size_t i = 0; i < count; i++) {
-        hashes[i] = store_hash(store, keys[i]);
-        homes[i] = index_home(&store->index, hashes[i]);
+        hashes[i] = store_hash(store, within(keys[i], least, most));
+        homes[i] = &table.buckets[index_position(hashes[i], table.count)];
         __builtin_prefetch(homes[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        sources[i] = lookup_candidate(homes[i], hashes[i]);
-        if (UNLIKELY(sources[i] == NULL)) {
-            __builtin_prefetch(homes[i] + 1);
-            continue;
-        }
-        const struct entry *entry = lookup_entry(store, lookup_ref(sources[i]));
-        __builtin_prefetch(&entry->expiry);
-        __builtin_prefetch((const char *)entry + entry_value_offset(keys[i].len));
+        /* Without a match any slot will do, since the keys will differ. */
+        unsigned matches = bucket_match(homes[i], (uint32_t)hashes[i]) | 1U << (BUCKET_SLOTS - 1);
+        sources[i] = lookup_first(homes[i], matches);
+        lookup_prefetch(lookup_entry(store, lookup_ref(sources[i])),
+                        within(keys[i], least, most).len);
     }
     uint64_t now = clock_coarse();
     struct reader *reader = reader_of_thread(&store->readers);
     size_t missed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (UNLIKELY(lookup_quickly(store, reader, sources[i], keys[i], now, &values[i]) ==
+        l1_bytes key = within(keys[i], least, most);
+        if (UNLIKELY(lookup_quickly(store, reader, sources[i], key, now, &values[i]) ==
                      L1_NOT_CACHED))
             missed += misses(store, keys[i], hashes[i], &values[i]);
     }
     return missed;
 }
 
+#define DEFINE_GET_MANY(least, most)                                                               \
+    FOR_KEY_LENGTHS size_t get_many_up_to_##most(struct store *store, const l1_bytes *keys,        \
+                                                 size_t count, l1_value *values)                   \
+    {                                                                                              \
+        size_t missed = 0;                                                                         \
+        for (size_t done = 0; done < count; done += BATCH)                                         \
+            missed += get_batch(store, keys + done, min_u64(count - done, BATCH), values + done,   \
+                                least, most);                                                      \
+        return missed;                                                                             \
+    }
+
+FOR_EACH_KEY_LENGTHS(DEFINE_GET_MANY)
+
+ALWAYS_INLINE bool all_within(const l1_bytes *keys, size_t count, size_t least, size_t most)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (UNLIKELY(keys[i].len < least || keys[i].len > most) || UNLIKELY(keys[i].data == NULL))
+            return false;
+    }
+    return true;
+}
+
+#define TRY_GET_MANY(least, most)                                                                  \
+    if (all_within(keys, count, least, most))                                                      \
+        return get_many_up_to_##most(store, keys, count, values);
+
 size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, l1_value *values)
 {
-    size_t missed = 0;
-    for (size_t done = 0; done < count; done += BATCH)
-        missed += get_batch(store, keys + done, min_u64(count - done, BATCH), values + done);
-    return missed;
+    FOR_EACH_KEY_LENGTHS(TRY_GET_MANY)
+    return STORE_ODD_KEY;
 }

@@ -8,8 +8,18 @@
 #ifndef L1_STORE_LOOKUP_H
 #define L1_STORE_LOOKUP_H
 
+#include "base/clock.h"
 #include "base/value.h"
 #include "store/store.h"
+
+/*
+ * XXH3 and the key comparison both branch on the length. The quick paths are compiled once for each
+ * of these ranges, commonest first, without the other branches and the registers that they need.
+ */
+#define FOR_EACH_KEY_LENGTHS(apply)                                                                \
+    apply(9, 16) apply(17, 32) apply(33, 64) apply(4, 8) apply(65, 128) apply(1, 65535)
+
+#define FOR_KEY_LENGTHS __attribute__((flatten)) static NEVER_INLINE
 
 /* Acquire pairs with the writer's store: the entry behind the ref is whole. */
 ALWAYS_INLINE heap_ref lookup_ref(const _Atomic heap_ref *source)
@@ -65,44 +75,69 @@ ALWAYS_INLINE l1_status lookup_lend(struct reader *reader, uint64_t hits, struct
     return value_lend_slot(value, bytes, slot);
 }
 
-/* The first slot of the key's own bucket that has its tag, or NULL. */
-ALWAYS_INLINE const _Atomic heap_ref *lookup_candidate(const struct bucket *home, uint64_t hash)
+/* The first of the slots that bucket_match found. */
+ALWAYS_INLINE const _Atomic heap_ref *lookup_first(const struct bucket *home, unsigned matches)
 {
-    unsigned matches = bucket_match(home, (uint8_t)hash);
-    return LIKELY(matches != 0) ? &home->slots[(unsigned)__builtin_ctz(matches)] : NULL;
+    return (const _Atomic heap_ref *)home->slots + (unsigned)__builtin_ctz(matches);
 }
 
-/* Tries one candidate, at coarse time `now`. L1_NOT_CACHED only means that store_get must look. */
+/* Starts loading what a hit reads, up to the start of the value. */
+ALWAYS_INLINE void lookup_prefetch(const struct entry *entry, size_t key_len)
+{
+    __builtin_prefetch(&entry->expiry);
+    __builtin_prefetch((const char *)entry + entry_value_offset(key_len));
+    if (key_len > CACHE_LINE) {
+        for (size_t at = CACHE_LINE; at <= 3 * CACHE_LINE; at += CACHE_LINE)
+            __builtin_prefetch((const char *)&entry->expiry + min_u64(at, key_len));
+    }
+}
+
+/* Tries one slot, at coarse time `now`. L1_NOT_CACHED only means that store_get must look. */
 ALWAYS_INLINE l1_status lookup_quickly(struct store *store, struct reader *reader,
                                        const _Atomic heap_ref *source, l1_bytes key, uint64_t now,
                                        l1_value *value)
 {
     uint64_t hits = counter_get(&reader->hits);
     struct value_slot *slot = &reader->slots[hits % READER_SLOTS];
-    if (UNLIKELY(source == NULL) || UNLIKELY(!slot_is_free(slot)))
+    if (UNLIKELY(!slot_is_free(slot)))
         return L1_NOT_CACHED;
     /* An empty slot needs no test: ref 0 reads as an entry that expired long ago. */
     heap_ref ref = lookup_ref(source);
     struct entry *entry = lookup_entry(store, ref);
-    if (lookup_protect(slot, source, ref, false) && entry_has_key(entry, key) &&
+    if (lookup_protect(slot, source, ref, false) && LIKELY(entry_has_key(entry, key)) &&
         lookup_is_fresh(store, entry, now) && LIKELY(lookup_ref(source) == ref))
         return lookup_lend(reader, hits, slot, entry, key.len, value);
     slot_set(slot, 0);
     return L1_NOT_CACHED;
 }
 
-ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, uint64_t now,
-                                          l1_value *value)
+/* Likewise, for the likeliest slot. */
+ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, l1_value *value)
 {
     uint64_t hash = store_hash(store, key);
-    return lookup_quickly(store, reader_of_thread(&store->readers),
-                          lookup_candidate(index_home(&store->index, hash), hash), key, now, value);
+    const struct bucket *home = index_home(&store->index, hash);
+    /* The clock is read while the bucket is on its way from memory. */
+    __builtin_prefetch(home);
+    uint64_t now = clock_coarse();
+    unsigned matches = bucket_match(home, (uint32_t)hash);
+    if (UNLIKELY(matches == 0))
+        return L1_NOT_CACHED;
+    const _Atomic heap_ref *source = lookup_first(home, matches);
+    /* After a short key, the processor gets to these loads soon enough by itself. */
+    if (key.len > 32)
+        lookup_prefetch(lookup_entry(store, lookup_ref(source)), key.len);
+    return lookup_quickly(store, reader_of_thread(&store->readers), source, key, now, value);
 }
 
 /* The whole lookup, whose L1_NOT_CACHED is final and is counted as a miss. Fills in *value. */
 l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value);
 
-/* store_get for each key, with their cache misses overlapped. Returns how many are not cached. */
+#define STORE_ODD_KEY SIZE_MAX
+
+/*
+ * store_get for each key, with their cache misses overlapped. Returns how many are not cached, or,
+ * having done nothing, STORE_ODD_KEY if a key is NULL, empty or too long for an entry.
+ */
 size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, l1_value *values);
 
 #endif

@@ -73,7 +73,7 @@ bool readers_fence(const struct readers *readers)
 
 static size_t bit_of(const struct protected_set *set, heap_ref ref)
 {
-    return (size_t)(ref * set->salt >> 32) * (COUNT_OF(set->bits) * 64) >> 32;
+    return scale_down(ref * set->salt, COUNT_OF(set->bits) * 64);
 }
 
 static void add_protected(struct protected_set *set, const struct value_slot *slot)

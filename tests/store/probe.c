@@ -15,12 +15,14 @@ static void both_probes_find_exactly_the_slots_with_the_tag(void **state)
             words[i / 8] |= (uint64_t)bytes[i] << (i % 8 * 8);
         }
         struct bucket bucket = {.tags = {words[0], words[1]}};
-        for (size_t tag = 0; tag < COUNT_OF(tags); tag++) {
+        for (size_t start = 0; start < BUCKET_SLOTS; start++) {
+            uint32_t hash = 0;
+            memcpy(&hash, bytes + start, sizeof hash);
             unsigned expected = 0;
             for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++)
-                expected |= (unsigned)(bytes[slot] == tags[tag]) << slot;
-            assert_int_equal(bucket_match(&bucket, tags[tag]), expected);
-            assert_int_equal(bucket_match_portable(&bucket, tags[tag]), expected);
+                expected |= (unsigned)(bytes[slot] == bucket_tag(hash, slot)) << slot;
+            assert_int_equal(bucket_match(&bucket, hash), expected);
+            assert_int_equal(bucket_match_portable(&bucket, hash), expected);
         }
     }
 }

@@ -10,7 +10,7 @@ struct shelf *shelf_open_with(struct store_options options)
     memset(shelf, 0, sizeof *shelf);
     assert_int_equal(store_init(&shelf->store, &options), L1_OK);
     /* So that a failure repeats. */
-    shelf->store.index.seed = 1;
+    hash_secret_init(&shelf->store.index.secret, 1);
     shelf_flush(shelf);
     return shelf;
 }
@@ -100,7 +100,7 @@ bool shelf_remove(struct shelf *shelf, uint32_t number)
 l1_status shelf_get(struct shelf *shelf, uint32_t number, l1_value *value)
 {
     struct key key = key_of(number);
-    l1_status status = store_get_quickly(&shelf->store, BYTES(key), clock_coarse(), value);
+    l1_status status = store_get_quickly(&shelf->store, BYTES(key), value);
     if (status != L1_NOT_CACHED)
         return status;
     return store_get(&shelf->store, BYTES(key), store_hash(&shelf->store, BYTES(key)), value);
