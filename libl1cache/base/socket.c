@@ -1,6 +1,7 @@
 #include "base/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -9,6 +10,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+
+#define LONGEST_BLOCK (20 * MILLISECOND)
 
 int socket_connect(const struct sockaddr *address, socklen_t length)
 {
@@ -48,26 +51,33 @@ int socket_connect_result(int fd)
         return -EINPROGRESS;
     int failure = 0;
     socklen_t size = sizeof failure;
-    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &size) == 0 ? -failure : -errno;
+    /* From here on each call says whether it may block. */
+    struct timeval longest = {.tv_usec = LONGEST_BLOCK / MICROSECOND};
+    if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &size) != 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &longest, sizeof longest) != 0 ||
+        fcntl(fd, F_SETFL, 0) != 0)
+        return -errno;
+    return -failure;
 }
 
 ssize_t socket_send(int fd, const void *bytes, size_t length)
 {
-    ssize_t sent = send(fd, bytes, length, MSG_NOSIGNAL);
+    ssize_t sent = send(fd, bytes, length, MSG_NOSIGNAL | MSG_DONTWAIT);
     return sent >= 0 ? sent : -errno;
 }
 
-ssize_t socket_receive(int fd, void *buffer, size_t size)
+ssize_t socket_receive(int fd, void *buffer, size_t size, uint64_t patience)
 {
-    ssize_t received = recv(fd, buffer, size, 0);
-    return received >= 0 ? received : -errno;
-}
-
-void socket_await_input(int fd, uint64_t deadline)
-{
-    struct pollfd watched = {.fd = fd, .events = POLLIN};
-    struct timespec limit = timespec_of(excess_u64(deadline, clock_now()));
-    ppoll(&watched, 1, deadline == NEVER ? NULL : &limit, NULL);
+    /* Waiting inside recv saves a system call, but its timeout is fixed and only roughly kept. */
+    bool may_block = patience > 2 * LONGEST_BLOCK;
+    if (patience != 0 && !may_block) {
+        struct timespec limit = timespec_of(patience);
+        ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &limit, NULL);
+    }
+    ssize_t received = recv(fd, buffer, size, may_block ? 0 : MSG_DONTWAIT);
+    if (received >= 0)
+        return received;
+    return errno == EINTR ? -EAGAIN : -errno;
 }
 
 void socket_interrupt(int fd)

@@ -1,4 +1,4 @@
-/* Non-blocking stream sockets that raise no signal. Failures are negated errno values. */
+/* Stream sockets that keep deadlines and raise no signal. Failures are negated errno values. */
 #ifndef L1_BASE_SOCKET_H
 #define L1_BASE_SOCKET_H
 
@@ -16,12 +16,11 @@ int socket_connect_path(const char *path);
 /* 0 once connected, or -EINPROGRESS. */
 int socket_connect_result(int fd);
 
-/* -EAGAIN if they would block. Receiving 0 bytes is the end of the stream. */
+/* Never waits: -EAGAIN if there is no room. */
 ssize_t socket_send(int fd, const void *bytes, size_t length);
-ssize_t socket_receive(int fd, void *buffer, size_t size);
 
-/* Waits until there is something to receive, or until the deadline. It may return early. */
-void socket_await_input(int fd, uint64_t deadline);
+/* Waits for at most `patience`, and maybe less, before it gives -EAGAIN. 0 is the stream's end. */
+ssize_t socket_receive(int fd, void *buffer, size_t size, uint64_t patience);
 
 /* Wakes any thread that waits on the socket, and keeps the descriptor's number taken. */
 void socket_interrupt(int fd);

@@ -57,8 +57,10 @@ struct request *connection_dequeue(struct connection *connection, struct request
 
 void requests_complete(struct request_list *requests)
 {
-    for (struct request *request; (request = pop(requests)) != NULL;)
+    for (struct request *request; (request = pop(requests)) != NULL;) {
         request_complete(request);
+        request_announce(request);
+    }
 }
 
 /* ---- State ---- */
@@ -226,6 +228,7 @@ static void on_reply_end(void *context)
     if (++request->replies == request->commands) {
         connection->answering = NULL;
         request_complete(request);
+        CK_STAILQ_INSERT_TAIL(&connection->answered, request, link);
     }
 }
 
@@ -239,9 +242,10 @@ static void on_invalidate(void *context, const l1_bytes *key)
 const struct decoder_handlers connection_handlers = {on_reply_part, on_reply_end, on_invalidate};
 
 /* For the reader, who does not have the lock yet, and has it afterwards. */
-static void read_input_and_lock(struct connection *connection)
+static void read_input_and_lock(struct connection *connection, uint64_t patience)
 {
-    ssize_t received = socket_receive(connection->fd, connection->input, sizeof connection->input);
+    ssize_t received =
+        socket_receive(connection->fd, connection->input, sizeof connection->input, patience);
     struct error cause;
     bool faulty = received > 0 && decoder_feed(&connection->decoder, connection->input,
                                                (size_t)received, &cause) != L1_OK;
@@ -256,13 +260,29 @@ static void read_input_and_lock(struct connection *connection)
     }
 }
 
+/*
+ * Waking a thread takes longer than handling its reply, and may cost us the processor. So the
+ * server gets its next requests first, and the wake-ups come in one burst.
+ */
+static void flush_and_announce(struct connection *connection)
+{
+    connection_flush(connection);
+    if (CK_STAILQ_EMPTY(&connection->answered))
+        return;
+    pthread_mutex_unlock(&connection->lock);
+    for (struct request *request; (request = pop(&connection->answered)) != NULL;)
+        request_announce(request);
+    pthread_mutex_lock(&connection->lock);
+}
+
 void connection_serve(struct connection *connection, bool input)
 {
     pthread_mutex_lock(&connection->lock);
     if (input && has_socket(connection) && connection->reader == READER_NONE) {
         connection->reader = READER_IO_THREAD;
         pthread_mutex_unlock(&connection->lock);
-        read_input_and_lock(connection);
+        read_input_and_lock(connection, 0);
+        flush_and_announce(connection);
         connection->reader = READER_NONE;
     }
     connection_flush(connection);
@@ -290,13 +310,13 @@ static bool must_refuse(const struct connection *connection, uint64_t deadline, 
 
 static void read_until_done(struct connection *connection, struct request *last, uint64_t deadline)
 {
-    while (connection->state == CONNECTION_READY) {
-        pthread_mutex_unlock(&connection->lock);
-        socket_await_input(connection->fd, deadline);
-        read_input_and_lock(connection);
-        if (latch_is_open(&last->done) || clock_now() >= deadline)
+    while (connection->state == CONNECTION_READY && !latch_is_open(&last->done)) {
+        uint64_t patience = excess_u64(deadline, clock_now());
+        if (patience == 0)
             break;
-        connection_flush(connection);
+        pthread_mutex_unlock(&connection->lock);
+        read_input_and_lock(connection, patience);
+        flush_and_announce(connection);
     }
     connection->reader = READER_NONE;
     update_interest(connection);

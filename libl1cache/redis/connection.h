@@ -73,6 +73,7 @@ struct connection {
     /* The reader's. */
     struct decoder decoder;
     struct request *answering;
+    struct request_list answered; /* complete, with their waiters still to be woken */
 
     /* The I/O thread's. */
     struct dial dial;

@@ -41,6 +41,7 @@ void connection_init(struct connection *connection, const struct redis_settings 
     mutex_init(&connection->lock);
     CK_STAILQ_INIT(&connection->unsent);
     CK_STAILQ_INIT(&connection->sent);
+    CK_STAILQ_INIT(&connection->answered);
     dial_init(&connection->dial, &settings->url, poller, finite_timeout(settings));
 }
 

@@ -134,6 +134,10 @@ void request_complete(struct request *request)
 {
     if (request->type->complete != NULL)
         request->type->complete(request);
+}
+
+void request_announce(struct request *request)
+{
     latch_open(&request->done);
     request_release(request);
 }

@@ -76,8 +76,9 @@ void request_fail(struct request *request, const struct error *error);
 /* Forgets the replies so far, before it is sent again. */
 void request_rewind(struct request *request);
 
-/* Runs the completion, wakes the waiters and releases one reference. */
+/* A request ends in these two. The second wakes the waiters and releases one reference. */
 void request_complete(struct request *request);
+void request_announce(struct request *request);
 
 /* Waits, and returns the status. A failure becomes the calling thread's error. */
 l1_status request_await(struct request *request, uint64_t deadline, const char *server);
