@@ -64,7 +64,7 @@ static NEVER_INLINE l1_status get_slowly(l1_cache *cache, l1_bytes key, l1_value
 FOR_EACH_KEY_LENGTHS(DEFINE_GET)
 
 #define TRY_GET(least, most)                                                                       \
-    if (LIKELY(key.len >= (least) && key.len <= (most)))                                           \
+    if (key.len >= (least) && key.len <= (most))                                                   \
         return get_up_to_##most(cache, key, value, how);
 
 ALWAYS_INLINE l1_status get(l1_cache *cache, l1_bytes key, l1_value *value,

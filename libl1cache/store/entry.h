@@ -130,6 +130,20 @@ ALWAYS_INLINE bool ends_equal(const char *a, const char *b, size_t len, size_t w
            LIKELY(memcmp(a + len - width, b + len - width, width) == 0);
 }
 
+/* Likewise for the first and the last `chunks` of 16 bytes, in vectors, and with one branch. */
+ALWAYS_INLINE bool chunks_equal(const char *a, const char *b, size_t len, size_t chunks)
+{
+    typedef uint64_t chunk __attribute__((vector_size(16), aligned(1), may_alias));
+    const chunk *a_end = (const chunk *)(a + len);
+    const chunk *b_end = (const chunk *)(b + len);
+    chunk difference = {0};
+#pragma GCC unroll 8
+    for (size_t i = 0; i < chunks; i++)
+        difference |=
+            (((const chunk *)a)[i] ^ ((const chunk *)b)[i]) | (*(a_end - 1 - i) ^ *(b_end - 1 - i));
+    return (difference[0] | difference[1]) == 0;
+}
+
 ALWAYS_INLINE bool entry_has_key(const struct entry *entry, l1_bytes key)
 {
     if (UNLIKELY(entry->key_len != key.len))
@@ -138,10 +152,11 @@ ALWAYS_INLINE bool entry_has_key(const struct entry *entry, l1_bytes key)
     if (key.len > 8 && key.len <= 16)
         return ends_equal(entry->key, key.data, key.len, 8);
     if (key.len > 16 && key.len <= 32)
-        return ends_equal(entry->key, key.data, key.len, 16);
+        return chunks_equal(entry->key, key.data, key.len, 1);
     if (key.len > 32 && key.len <= 64)
-        return ends_equal(entry->key, key.data, key.len, 16) &&
-               ends_equal(entry->key + 16, (const char *)key.data + 16, key.len - 32, 16);
+        return chunks_equal(entry->key, key.data, key.len, 2);
+    if (key.len > 64 && key.len <= 128)
+        return chunks_equal(entry->key, key.data, key.len, 4);
     if (key.len >= 4 && key.len <= 8)
         return ends_equal(entry->key, key.data, key.len, 4);
     return key.len == 0 || memcmp(entry->key, key.data, key.len) == 0;

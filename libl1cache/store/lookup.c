@@ -93,6 +93,16 @@ ALWAYS_INLINE l1_bytes within(l1_bytes key, size_t least, size_t most)
     return key;
 }
 
+/* Starts loading the entry of the first match. Without one any slot will do: the keys will differ.
+ */
+ALWAYS_INLINE const _Atomic heap_ref *aim(const struct store *store, const struct bucket *bucket,
+                                          unsigned matches, size_t key_len)
+{
+    const _Atomic heap_ref *source = lookup_first(bucket, matches | 1U << (BUCKET_SLOTS - 1));
+    lookup_prefetch(lookup_entry(store, lookup_ref(source)), key_len);
+    return source;
+}
+
 ALWAYS_INLINE size_t get_batch(struct store *store, const l1_bytes *keys, size_t count,
                                l1_value *values, size_t least, size_t most)
 {
@@ -105,13 +115,19 @@ ALWAYS_INLINE size_t get_batch(struct store *store, const l1_bytes *keys, size_t
         homes[i] = &table.buckets[index_position(hashes[i], table.count)];
         __builtin_prefetch(homes[i]);
     }
+    uint8_t strays[BATCH];
+    size_t stray_count = 0;
     for (size_t i = 0; i < count; i++) {
-        /* Without a match any slot will do, since the keys will differ. */
-        unsigned matches = bucket_match(homes[i], (uint32_t)hashes[i]) | 1U << (BUCKET_SLOTS - 1);
-        sources[i] = lookup_first(homes[i], matches);
-        lookup_prefetch(lookup_entry(store, lookup_ref(sources[i])),
-                        within(keys[i], least, most).len);
+        unsigned matches = bucket_match(homes[i], (uint32_t)hashes[i]);
+        sources[i] = aim(store, homes[i], matches, within(keys[i], least, most).len);
+        strays[stray_count] = (uint8_t)i;
+        stray_count += matches == 0;
     }
+    /* A few keys are in the next bucket. Past the last one, the range goes on as empty buckets. */
+    for (const uint8_t *i = strays; i < strays + stray_count; i++)
+        sources[*i] = aim(store, homes[*i] + 1, bucket_match(homes[*i] + 1, (uint32_t)hashes[*i]),
+                          within(keys[*i], least, most).len);
+
     uint64_t now = clock_coarse();
     struct reader *reader = reader_of_thread(&store->readers);
     size_t missed = 0;
