@@ -1,7 +1,6 @@
 private_include = include_directories('.')
 
 library_args = cc.get_supported_arguments(
-  '-falign-functions=64', # or the cost of a hit varies by a tenth from build to build
   '-fno-plt',
   '-fno-semantic-interposition',
   '-fno-tree-slp-vectorize', # it spends three instructions of a hit to save one store
