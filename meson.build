@@ -22,6 +22,7 @@ endif
 
 public_include = include_directories('include')
 install_headers('include/l1cache.h')
+install_headers('include/l1cache/source.h', subdir: 'l1cache')
 
 subdir('libl1cache')
 subdir('tests/support')

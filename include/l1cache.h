@@ -54,8 +54,8 @@ static inline l1_bytes l1_str(const char *text)
 typedef enum l1_status {
     L1_OK = 0,
     L1_NOT_FOUND = 1,        /* the key does not exist; an empty value is L1_OK */
-    L1_NOT_CACHED = 2,       /* l1_peek: only Redis could answer */
-    L1_NOT_STORED = 3,       /* l1_set_with: the NX or XX condition did not hold */
+    L1_NOT_CACHED = 2,       /* l1_peek cannot answer, or a ticket was handed out */
+    L1_NOT_STORED = 3,       /* a condition did not hold, or something newer came first */
     L1_ERR_INVALID = -1,     /* a bad argument, option or URL */
     L1_ERR_NO_MEMORY = -2,   /* the process is out of memory, threads or descriptors */
     L1_ERR_TIMEOUT = -3,     /* no answer in time; a write may still take effect */
@@ -63,8 +63,8 @@ typedef enum l1_status {
     L1_ERR_AUTH = -5,        /* wrong or missing credentials, or a missing ACL permission */
     L1_ERR_SERVER = -6,      /* an error reply such as WRONGTYPE, or an unsuitable server */
     L1_ERR_TOO_LARGE = -7,   /* a key or value is longer than L1_MAX_LEN */
-    L1_ERR_ORIGIN = -8,      /* reserved for callbacks that reach the data's origin */
-    L1_ERR_LIMITED = -9      /* too many requests are already waiting for Redis */
+    L1_ERR_ORIGIN = -8,      /* a source's loader failed */
+    L1_ERR_LIMITED = -9      /* refused by a rate, concurrency or queue limit */
 } l1_status;
 
 /* The status as it is spelled above, such as "L1_NOT_FOUND". The string is static. */
@@ -172,7 +172,7 @@ typedef struct l1_value {
     const void *data;
     size_t len;
     l1_status status;
-    bool stale; /* served past its freshness; no option allows that yet, so it is false */
+    bool stale; /* served past its freshness; only a source does that, and only if asked */
     void *private_[3];
 } l1_value;
 
@@ -212,7 +212,8 @@ enum {
 typedef struct l1_read_options {
     size_t size;
     uint32_t flags;
-    uint64_t timeout_us; /* default: the cache's timeout_ms */
+    uint64_t timeout_us;    /* default: the cache's timeout_ms */
+    l1_bytes default_value; /* for L1_BUSY_DEFAULT on a source */
 } l1_read_options;
 
 #define L1_READ_OPTIONS_INIT                                                                       \
@@ -306,5 +307,7 @@ L1_API void l1_get_stats(l1_cache *cache, l1_stats *stats);
 #ifdef __cplusplus
 }
 #endif
+
+#include <l1cache/source.h>
 
 #endif

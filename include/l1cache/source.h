@@ -1,0 +1,255 @@
+/*
+ * Sources: reading through L1 and Redis to the origin (a database, a service) behind some keys,
+ * without letting a stampede, unknown keys or an outage reach it. <l1cache.h> includes this file,
+ * and its rules hold here. docs/patterns.md says which defence to use when.
+ *
+ * Callbacks run with no lock held, never on the I/O thread, and may make any call but a close.
+ */
+#ifndef L1CACHE_SOURCE_H
+#define L1CACHE_SOURCE_H
+
+#include <l1cache.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct l1_source l1_source;
+
+/* ---- Loading ---- */
+
+/* One key's load. It belongs to the library, and is for one thread at a time. */
+typedef struct l1_load l1_load;
+
+/*
+ * Reads one key from the origin. Calls l1_load_set_value and returns L1_OK, or returns
+ * L1_NOT_FOUND, or any failure, which readers get as L1_ERR_ORIGIN. It runs on the reader's thread,
+ * or for a refresh on a refresh thread if there are any. It may read other keys, but reading its
+ * own gives L1_ERR_INVALID.
+ */
+typedef l1_status (*l1_load_fn)(void *context, l1_bytes key, l1_load *load);
+
+/*
+ * Likewise for `count` distinct keys. It returns L1_OK, and then a key that got neither a value nor
+ * l1_load_fail does not exist; or it returns a failure, for them all.
+ */
+typedef l1_status (*l1_load_many_fn)(void *context, const l1_bytes *keys, l1_load *const *loads,
+                                     size_t count);
+
+/* Copies the value. Errors, which also fail the load: L1_ERR_NO_MEMORY, _TOO_LARGE, _INVALID. */
+L1_API l1_status l1_load_set_value(l1_load *load, l1_bytes value);
+
+/* Replaces ttl_ms, or negative_ttl_ms, for this result. Jitter still applies. 0 is the default. */
+L1_API void l1_load_set_ttl(l1_load *load, uint64_t ttl_ms);
+
+/* The result goes to the reader that loaded it, and nowhere else. */
+L1_API void l1_load_do_not_store(l1_load *load);
+
+/* Fails the load, with a reason for l1_last_error, which is copied. Returns L1_ERR_ORIGIN. */
+L1_API l1_status l1_load_fail(l1_load *load, const char *reason);
+
+/* Until the reader's timeout, for the origin's own timeout. 0 if it has passed, or L1_FOREVER. */
+L1_API uint64_t l1_load_time_left_ms(const l1_load *load);
+
+/* ---- Opening and closing ---- */
+
+/* Flags for l1_source_options. */
+enum {
+    /*
+     * Only this library reads these keys, so a load may park a marker in an absent one. Then even
+     * another program's bare DEL of the key keeps that load from being stored (G6).
+     */
+    L1_EXCLUSIVE_KEYS = 1 << 17,
+    L1_NO_JITTER = 1 << 18,       /* otherwise each TTL is shortened at random, by up to 15% */
+    L1_NO_EARLY_REFRESH = 1 << 19 /* otherwise a key in use is reloaded just before it expires */
+};
+
+typedef struct l1_source_options {
+    size_t size;
+    const char *name; /* required, and the same in every process that shares the origin */
+    uint32_t flags;
+    l1_load_fn load; /* either loader serves for the other; tickets need neither */
+    l1_load_many_fn load_many;
+    void *context; /* for every callback */
+
+    uint64_t ttl_ms;            /* how long a value is fresh; required; may be L1_FOREVER */
+    uint64_t stale_ms;          /* after that, served at once, marked stale, while one load runs */
+    uint64_t stale_if_error_ms; /* after freshness, served marked stale if the origin fails */
+    uint64_t slow_ms;           /* ...or if a wait for it takes this long; default 1000 */
+    uint64_t negative_ttl_ms;   /* how long L1_NOT_FOUND is remembered; default 30 s; or L1_OFF */
+    double early_refresh_beta;  /* higher refreshes earlier; default 1 */
+    uint64_t timeout_ms;        /* for a whole read, apart from its own loader; default 10 s */
+    uint64_t lease_ms;          /* how soon a killed loader is replaced; default 3000, least 10 */
+
+    /* Each key of a batch counts. A load that is over a limit waits until its timeout. */
+    uint32_t max_loads_per_second;     /* over all processes; default no limit */
+    uint32_t offline_loads_per_second; /* for this process while Redis is down; default the same */
+    uint32_t max_concurrent_loads;     /* loader calls and tickets in this process; default 64 */
+    uint32_t breaker_failures;         /* so many in a row stop all loads; default 10 */
+    uint64_t breaker_ms;               /* for this long, until one is tried; default 1000; L1_OFF */
+
+    /* With threads, no reader runs a refresh. One that finds the queue full is left for later. */
+    uint32_t refresh_threads;            /* default none; at most 1024 */
+    uint32_t max_queued_refreshes;       /* default 1024 */
+    void (*thread_start)(void *context); /* on each refresh thread, before its first load */
+    void (*thread_stop)(void *context);  /* and after its last */
+
+    /*
+     * Turns the Bloom filter on, sized for this many keys. It denies nothing until it has been
+     * built; from then on EVERY KEY THAT ENTERS THE ORIGIN MUST BE ADDED, or it is not found.
+     */
+    uint64_t filter_keys;
+    double filter_error_rate; /* the share of unknown keys that pass; default 0.01 */
+
+    /* Starts the names of the filter's and the rate limit's keys; default "l1cache:NAME:". */
+    const char *key_prefix;
+} l1_source_options;
+
+#define L1_SOURCE_OPTIONS_INIT                                                                     \
+    {                                                                                              \
+        .size = sizeof(l1_source_options)                                                          \
+    }
+
+/*
+ * Starts the source's threads, and does not wait for Redis. On failure *source is NULL.
+ *
+ * Errors: L1_ERR_NO_MEMORY, and L1_ERR_INVALID, also for a filter outside the cache's prefixes.
+ */
+L1_API l1_status l1_source_open(l1_cache *cache, const l1_source_options *options,
+                                l1_source **source);
+
+/*
+ * Drops queued refreshes, waits for running ones, and tries once more to land what
+ * l1_source_invalidate could not. End all tickets and rebuilds first, and let no call overlap it.
+ * Values stay valid. NULL is ignored.
+ */
+L1_API void l1_source_close(l1_source *source);
+
+/* ---- Reading ---- */
+
+/*
+ * Reads a key from L1, or else from Redis, or else from the origin, which is asked once for the
+ * whole fleet (G6). While Redis is down it asks the origin, under this process's limits, and keeps
+ * the answer for max_staleness_ms. Blocks for up to timeout_ms, plus the time in its own loader.
+ * Always fills in *value; value->stale marks one that is past its freshness.
+ *
+ * Returns L1_OK, L1_NOT_FOUND (not in the origin), or L1_ERR_ORIGIN, L1_ERR_LIMITED (a limit or the
+ * breaker refused the load), L1_ERR_TIMEOUT, L1_ERR_AUTH, L1_ERR_SERVER (WRONGTYPE),
+ * L1_ERR_TOO_LARGE, L1_ERR_NO_MEMORY or L1_ERR_INVALID.
+ */
+L1_API l1_status l1_source_get(l1_source *source, l1_bytes key, l1_value *value);
+
+/* Likewise for many keys, with one call of load_many for those it loads. Returns as l1_mget. */
+L1_API l1_status l1_source_mget(l1_source *source, const l1_bytes *keys, size_t count,
+                                l1_value *values);
+
+/*
+ * Flags for l1_read_options on a source: what to do instead of waiting for someone else's load or
+ * for a limit. L1_BUSY_STALE comes first, and may be combined with either of the others.
+ */
+enum {
+    L1_BUSY_STALE = 1 << 9,    /* take the old value, if Redis still has one */
+    L1_BUSY_DEFAULT = 1 << 10, /* take a copy of default_value, marked stale */
+    L1_BUSY_FAIL = 1 << 11     /* fail with L1_ERR_LIMITED */
+};
+
+/* With choices for this call. `how` may be NULL; its timeout replaces the source's. */
+L1_API l1_status l1_source_get_with(l1_source *source, l1_bytes key, const l1_read_options *how,
+                                    l1_value *value);
+L1_API l1_status l1_source_mget_with(l1_source *source, const l1_bytes *keys, size_t count,
+                                     const l1_read_options *how, l1_value *values);
+
+/* ---- Cache-aside ---- */
+
+/*
+ * Like l1_source_get_with, but where that would call a loader, this returns L1_NOT_CACHED and a
+ * ticket. A ticket may also come with L1_OK, when the value is due for a refresh. Otherwise *ticket
+ * is NULL. Other readers of the key wait for the ticket, so end it, on any thread, with one of the
+ * next two calls. After the timeout they stop waiting for it.
+ */
+L1_API l1_status l1_source_get_or_ticket(l1_source *source, l1_bytes key,
+                                         const l1_read_options *how, l1_value *value,
+                                         l1_load **ticket);
+
+/*
+ * Ends a ticket with what a loader would return, after the same l1_load_ calls. Blocks for up to
+ * the cache's timeout_ms. Returns L1_OK if Redis stored the result, L1_NOT_STORED if it was
+ * overtaken, not meant to be stored or Redis is down, and L1_ERR_ORIGIN for a failed load.
+ */
+L1_API l1_status l1_ticket_finish(l1_load *ticket, l1_status outcome);
+
+/* Ends a ticket without a result, so that another reader may load. NULL is ignored. */
+L1_API void l1_ticket_abandon(l1_load *ticket);
+
+/*
+ * Call it after committing a change to the origin. Removes the keys and their remembered absences
+ * from Redis and every L1, keeps loads that are under way from being stored (G6), and adds the keys
+ * to the filter. Blocks for up to the cache's timeout_ms.
+ *
+ * On an error from Redis the keys are retried in the background until they land or the source is
+ * closed, and until then this source reads them from the origin. With L1_ERR_LIMITED (a million
+ * keys are waiting), L1_ERR_NO_MEMORY or a bad argument, they are not.
+ */
+L1_API l1_status l1_source_invalidate(l1_source *source, const l1_bytes *keys, size_t count);
+
+/* ---- The Bloom filter ---- */
+
+/*
+ * False only if the key was never added. A source without a filter, and a part of the filter that
+ * is missing or cannot be read, say true. Reads ask this by themselves. It blocks only when it has
+ * to fetch a part.
+ */
+L1_API bool l1_source_may_exist(l1_source *source, l1_bytes key);
+
+/*
+ * Adds keys. Call it before writing new rows to the origin, and l1_source_invalidate after. It
+ * blocks, fails and is retried like that call. L1_ERR_INVALID if the source has no filter.
+ */
+L1_API l1_status l1_source_filter_add(l1_source *source, const l1_bytes *keys, size_t count);
+
+/*
+ * Builds the filter, or rebuilds it without deleted keys or in another size, while it is in use.
+ * Begin; only then start reading the origin's keys, and add each; then commit, within a day. A
+ * rebuild is for one thread at a time. Begin and commit block, for up to the source's timeout_ms.
+ */
+typedef struct l1_rebuild l1_rebuild;
+
+L1_API l1_status l1_rebuild_begin(l1_source *source, l1_rebuild **rebuild);
+L1_API l1_status l1_rebuild_add(l1_rebuild *rebuild, l1_bytes key); /* in memory; never blocks */
+
+/*
+ * Both free the rebuild. L1_NOT_STORED if a later rebuild or an eviction took some of its parts,
+ * which then stay as they were. No outcome makes the filter deny a key that was added.
+ */
+L1_API l1_status l1_rebuild_commit(l1_rebuild *rebuild);
+L1_API void l1_rebuild_abandon(l1_rebuild *rebuild);
+
+/* ---- Statistics ---- */
+
+/* Each counts keys. L1 hits are in the cache's statistics. */
+typedef struct l1_source_stats {
+    size_t size;
+    uint64_t loads;         /* asked of the origin, tickets included */
+    uint64_t load_failures; /* of those, failed */
+    uint64_t refreshes;     /* of those, begun while an old value could be served */
+    uint64_t offline_loads; /* of those, without a lease, because Redis could not give one */
+    uint64_t fenced;        /* of those, overtaken and so not stored */
+    uint64_t waits;         /* times that a reader waited for someone else's load */
+    uint64_t stale_serves;
+    uint64_t refusals;                                /* by a limit or the breaker */
+    uint64_t filtered;                                /* reads that the filter turned away */
+    uint64_t queued_refreshes, pending_invalidations; /* now */
+} l1_source_stats;
+
+#define L1_SOURCE_STATS_INIT                                                                       \
+    {                                                                                              \
+        .size = sizeof(l1_source_stats)                                                            \
+    }
+
+L1_API void l1_source_get_stats(l1_source *source, l1_source_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
