@@ -47,19 +47,50 @@ client_sources = files(
   'redis/url.c',
   'cache/arguments.c',
   'cache/cache.c',
+  'cache/change.c',
   'cache/coherence.c',
+  'cache/companion.c',
   'cache/fill.c',
   'cache/miss.c',
   'cache/read.c',
   'cache/status.c',
   'cache/write.c',
+  'source/filter.c',
+  'source/guard.c',
+  'source/invalidate.c',
+  'source/lease.c',
+  'source/load.c',
+  'source/loading.c',
+  'source/outage.c',
+  'source/read.c',
+  'source/rebuild.c',
+  'source/refresher.c',
+  'source/resolve.c',
+  'source/source.c',
+  'source/standing.c',
+  'source/want.c',
+)
+
+scripts = custom_target('scripts',
+  input: [
+    'source/claim.lua',
+    'source/filter_add.lua',
+    'source/finish.lua',
+    'source/rate.lua',
+    'source/rebuild_begin.lua',
+    'source/rebuild_commit.lua',
+    'source/renew.lua',
+  ],
+  output: 'scripts.h',
+  command: [find_program('../tools/embed_lua.sh'), '@INPUT@'],
+  capture: true,
 )
 
 sources = store_sources
 deps = system_deps
 if not get_option('store_only')
-  sources += client_sources
-  deps += [hiredis, ck.partial_dependency(compile_args: true)]
+  sources += [client_sources, scripts]
+  deps += [hiredis, cc.find_library('m'), ck.partial_dependency(compile_args: true)]
 endif
 
 # Compiled once. Tests and benchmarks link this to reach what the library hides.

@@ -188,7 +188,7 @@ L1_API void l1_ticket_abandon(l1_load *ticket);
  *
  * On an error from Redis the keys are retried in the background until they land or the source is
  * closed, and until then this source reads them from the origin. With L1_ERR_LIMITED (a million
- * keys are waiting), L1_ERR_NO_MEMORY or a bad argument, they are not.
+ * keys are waiting), L1_ERR_NO_MEMORY or a bad argument, they may not be.
  */
 L1_API l1_status l1_source_invalidate(l1_source *source, const l1_bytes *keys, size_t count);
 

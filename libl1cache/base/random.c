@@ -18,3 +18,11 @@ uint64_t random_up_to(uint64_t *state, uint64_t most)
     uint64_t draw = XXH3_64bits(state, sizeof *state);
     return most == UINT64_MAX ? draw : draw % (most + 1);
 }
+
+uint64_t thread_random_up_to(uint64_t most)
+{
+    static _Thread_local uint64_t state;
+    if (state == 0)
+        state = random_seed();
+    return random_up_to(&state, most);
+}

@@ -10,4 +10,7 @@ uint64_t random_seed(void);
 /* A cheap draw from 0 to `most`, which advances *state. */
 uint64_t random_up_to(uint64_t *state, uint64_t most);
 
+/* The same from a state of the calling thread's own. */
+uint64_t thread_random_up_to(uint64_t most);
+
 #endif

@@ -34,6 +34,21 @@ void mutex_init(pthread_mutex_t *mutex)
     pthread_mutexattr_destroy(&adaptive);
 }
 
+bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline)
+{
+    struct timespec until = timespec_of(deadline);
+    return pthread_cond_timedwait(condition, mutex, &until) != ETIMEDOUT;
+}
+
+void condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
 /* ---- Numbers ---- */
 
 static atomic_bool number_taken[THREAD_NUMBER_LIMIT];

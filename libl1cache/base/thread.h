@@ -12,6 +12,11 @@ l1_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *)
 /* A mutex for short sections, which spins a little before it sleeps. */
 void mutex_init(pthread_mutex_t *mutex);
 
+void condition_init(pthread_cond_t *condition);
+
+/* False if the deadline came first. */
+bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline);
+
 #define THREAD_NUMBER_LIMIT 65536
 
 /*

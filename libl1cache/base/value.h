@@ -7,6 +7,7 @@
 
 #include <l1cache.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "base/compiler.h"
 
@@ -49,6 +50,25 @@ static inline l1_status value_lend_object(l1_value *value, l1_bytes bytes,
     value->private_[VALUE_KEEPER] = keeper;
     value->private_[VALUE_OBJECT] = object;
     return L1_OK;
+}
+
+/* For bytes from malloc, which the release frees. */
+static inline l1_status value_give(l1_value *value, char *bytes, size_t len)
+{
+    static struct value_keeper keeper = {free};
+    return value_lend_object(value, (l1_bytes){bytes, len}, &keeper, bytes);
+}
+
+/* A copy from malloc that ends in a NUL, or NULL. */
+static inline char *value_copy(l1_bytes bytes)
+{
+    char *copy = malloc(bytes.len + 1);
+    if (copy == NULL)
+        return NULL;
+    if (bytes.len != 0)
+        memcpy(copy, bytes.data, bytes.len);
+    copy[bytes.len] = '\0';
+    return copy;
 }
 
 /* An outcome that has no bytes. */

@@ -1,6 +1,7 @@
 #include "cache/arguments.h"
 
 #include "base/clock.h"
+#include "base/value.h"
 
 /* Far above any version's structs, so that a size that was never set is not followed. */
 #define MAX_STRUCT_SIZE 4096
@@ -23,6 +24,15 @@ l1_status check_flags(uint32_t flags, uint32_t allowed, const char *type)
     return error_set(L1_ERR_INVALID,
                      "unknown flags 0x%x in %s; they may belong to another kind of options",
                      flags & ~allowed, type);
+}
+
+l1_status check_batch(l1_status status, const l1_bytes *keys, size_t count, l1_value *values)
+{
+    if (status == L1_OK && count != 0 && (keys == NULL || values == NULL))
+        status = refuse_null(keys == NULL ? "keys" : "values");
+    for (size_t i = 0; status != L1_OK && values != NULL && i < count; i++)
+        value_set_status(&values[i], status);
+    return status;
 }
 
 l1_status copy_sized(void *copy, size_t size, const void *given, const char *type)

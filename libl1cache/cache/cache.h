@@ -6,6 +6,9 @@
 #include "store/store.h"
 
 struct fill;
+struct watch;
+
+#define WATCH_LISTS 64
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps hits off busy lines. */
 struct l1_cache {
@@ -17,7 +20,10 @@ struct l1_cache {
 
     /* Guards changes to the store and what follows. A hit never takes it, and it is held last. */
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
-    struct fill *fills; /* by key: those that may still be joined and stored */
+    struct fill *fills;                 /* by key: those that may still be joined and stored */
+    struct watch *watches[WATCH_LISTS]; /* by hash */
+    unsigned private_generation; /* of entries that Redis knows nothing of; 0 if there are none */
+    uint64_t confirmations;
     uint64_t random;
     uint64_t invalidations, fetches, flushes;
     uint64_t next_warning_at;

@@ -7,8 +7,13 @@
 #include "base/value.h"
 #include "redis/refusal.h"
 
-#define PTTL_NO_EXPIRY (-1)
-#define PTTL_NO_KEY (-2)
+enum step {
+    STEP_CACHING,
+    STEP_COMPANION,
+    STEP_COMPANION_TTL,
+    STEP_VALUE,
+    STEP_TTL
+};
 
 /* Entries that came in together should not all leave together. */
 #define AGE_JITTER_PERCENT 15
@@ -49,7 +54,7 @@ static void list(struct fill *fill)
 static void warn_uncached(struct fill *fill, const struct reply_part *reply, const char *command)
 {
     l1_cache *cache = fill->cache;
-    fill->refused = true;
+    fill->untracked = true;
     uint64_t now = clock_now();
     pthread_mutex_lock(&cache->lock);
     bool due = now >= cache->next_warning_at;
@@ -65,8 +70,8 @@ static void warn_uncached(struct fill *fill, const struct reply_part *reply, con
 
 static void take_value(struct fill *fill, const struct reply_part *reply)
 {
-    fill->has_read = true;
-    if (reply->type == REPLY_NIL) {
+    fill->has_marker = reply->type == REPLY_STRING && companion_is_marker(reply->bytes);
+    if (reply->type == REPLY_NIL || fill->has_marker) {
         fill->request.status = L1_NOT_FOUND;
         return;
     }
@@ -74,7 +79,7 @@ static void take_value(struct fill *fill, const struct reply_part *reply)
         request_refuse(&fill->request, reply, "GET", &fill->key);
         return;
     }
-    fill->value = malloc(reply->bytes.len + 1);
+    fill->value = value_copy(reply->bytes);
     if (fill->value == NULL) {
         struct error cause;
         error_format(&cause, L1_ERR_NO_MEMORY, "out of memory for a value of %zu bytes",
@@ -82,42 +87,74 @@ static void take_value(struct fill *fill, const struct reply_part *reply)
         request_fail(&fill->request, &cause);
         return;
     }
-    memcpy(fill->value, reply->bytes.data, reply->bytes.len);
-    fill->value[reply->bytes.len] = '\0';
     fill->value_len = reply->bytes.len;
 }
 
-/* A TTL that contradicts GET means that the key changed in between, so the expiry stays past. */
-static void take_ttl(struct fill *fill, const struct reply_part *reply)
+uint64_t fill_expiry_of(const struct fill *fill, long long ttl_ms)
+{
+    if (ttl_ms <= 0)
+        return ttl_ms == PTTL_NO_EXPIRY ? NEVER : 0;
+    /* Redis rounds its clock down to the millisecond. */
+    return time_after(fill->sent_at, duration_of((uint64_t)ttl_ms - 1, MILLISECOND));
+}
+
+/* A TTL that contradicts GET means that the key changed in between, so the expiry is past. */
+static void take_ttl(struct fill *fill, long long ttl_ms)
 {
     bool found = fill->request.status == L1_OK;
-    if (reply->type != REPLY_INTEGER)
-        warn_uncached(fill, reply, "PTTL");
-    else if (reply->integer == (found ? PTTL_NO_EXPIRY : PTTL_NO_KEY))
-        fill->expiry = NEVER;
-    else if (found && reply->integer > 0) /* Redis rounds its clock down to the millisecond. */
-        fill->expiry =
-            time_after(fill->sent_at, duration_of((uint64_t)reply->integer - 1, MILLISECOND));
+    fill->ttl_ms = found || fill->has_marker ? ttl_ms : PTTL_NO_KEY;
+    if (found)
+        fill->expiry = fill_expiry_of(fill, ttl_ms);
+    else
+        fill->expiry = ttl_ms == PTTL_NO_KEY ? NEVER : 0;
+}
+
+static void take_companion(struct fill *fill, const struct reply_part *reply)
+{
+    if (reply->type == REPLY_STRING && reply->bytes.len <= COMPANION_MAX_LEN) {
+        memcpy(fill->companion, reply->bytes.data, reply->bytes.len);
+        fill->companion[reply->bytes.len] = '\0';
+    } else if (reply->type != REPLY_NIL) {
+        request_refuse(&fill->request, reply, "GET of the companion of", &fill->key);
+    }
+}
+
+static void start_over(struct fill *fill)
+{
+    free(fill->value);
+    fill->value = NULL;
+    fill->value_len = 0;
+    fill->has_read = false;
+    fill->untracked = fill->plan.kind == FILL_UNCACHED;
+    fill->companion[0] = '\0';
 }
 
 static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
 {
     struct fill *fill = fill_of(request);
-    if (part->depth != 0)
+    enum step step = fill->steps[command];
+    if (part->depth != 0 || request->status < 0)
         return;
-    if (command == 0) { /* also when it starts over on a new connection */
-        free(fill->value);
-        fill->value = NULL;
-        fill->value_len = 0;
-        fill->has_read = false;
-        fill->refused = false;
-    }
-    if (command == fill->get_command)
+    if (command == 0) /* also on a new connection */
+        start_over(fill);
+    fill->has_read = fill->has_read || step != STEP_CACHING;
+    if (step == STEP_CACHING) {
+        if (part->type != REPLY_STATUS)
+            warn_uncached(fill, part, "CLIENT CACHING");
+    } else if (step == STEP_VALUE) {
         take_value(fill, part);
-    else if (command > fill->get_command && request->status >= 0)
-        take_ttl(fill, part);
-    else if (command < fill->get_command && part->type != REPLY_STATUS)
-        warn_uncached(fill, part, "CLIENT CACHING");
+    } else if (step == STEP_COMPANION) {
+        take_companion(fill, part);
+    } else if (part->type != REPLY_INTEGER) {
+        if (fill->plan.keep != NULL)
+            request_refuse(request, part, "PTTL", &fill->key);
+        else
+            warn_uncached(fill, part, "PTTL");
+    } else if (step == STEP_TTL) {
+        take_ttl(fill, part->integer);
+    } else {
+        fill->companion_ttl_ms = part->integer;
+    }
 }
 
 static void keep(struct fill *fill)
@@ -134,7 +171,9 @@ static void keep(struct fill *fill)
         .expiry = min_u64(fill->expiry, time_after(fill->sent_at, age)),
         .generation = fill->node->generation,
     };
-    store_put(&cache->store, &item);
+    struct entry_note note;
+    if (fill->plan.keep == NULL || fill->plan.keep(fill, &item, &note))
+        store_put(&cache->store, &item);
 }
 
 /* The check and the insertion are under one lock, so no invalidation can come between them. */
@@ -144,7 +183,7 @@ static void on_complete(struct request *request)
     pthread_mutex_lock(&fill->cache->lock);
     if (fill->listed) {
         fill_cancel(fill);
-        if (request->status >= 0 && !fill->refused && fill->expiry > fill->sent_at)
+        if (request->status >= 0 && !fill->untracked && fill->expiry > fill->sent_at)
             keep(fill);
     }
     pthread_mutex_unlock(&fill->cache->lock);
@@ -157,37 +196,80 @@ static void on_destroy(struct request *request)
 
 /* ---- Starting and ending ---- */
 
-static struct fill *fill_new(l1_cache *cache, l1_bytes key, bool cached, uint64_t deadline)
+struct script {
+    struct command commands[FILL_MAX_COMMANDS];
+    uint8_t steps[FILL_MAX_COMMANDS];
+    size_t count;
+};
+
+static void add(struct script *script, bool wanted, enum step step, struct command command)
+{
+    script->commands[script->count] = command;
+    script->steps[script->count] = (uint8_t)step;
+    script->count += wanted;
+}
+
+/*
+ * GET makes Redis track a key, so a change before the last reply is announced before it. The
+ * companion comes first: a value that is newer than its companion then does not match it, and is
+ * rightly taken for fresh.
+ */
+static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_plan *plan,
+                             uint64_t deadline)
 {
     static const struct request_type type = {.size = sizeof(struct fill),
                                              .repeatable = true,
                                              .reply = on_reply,
                                              .complete = on_complete,
                                              .destroy = on_destroy};
-    /* GET makes Redis track the key, so a change before PTTL is announced between their replies. */
-    const struct command all[] = {
-        COMMAND(WORD("CLIENT"), WORD("CACHING"), WORD("YES")),
-        COMMAND(WORD("GET"), key),
-        COMMAND(WORD("PTTL"), key),
-    };
-    unsigned get_command = cached && !cache->settings.broadcast;
-    const struct command *commands = &all[1 - get_command];
-    struct fill *fill = request_new(&type, commands, get_command + 1 + cached, deadline);
+    bool paired = plan->keep != NULL;
+    struct companion_name companion = {0};
+    if (paired && !companion_name_init(&companion, key))
+        return NULL;
+    bool opts_in = plan->kind != FILL_UNCACHED && !cache->settings.broadcast;
+    struct command caching = COMMAND(WORD("CLIENT"), WORD("CACHING"), WORD("YES"));
+    struct script script;
+    script.count = 0;
+    add(&script, paired && opts_in, STEP_CACHING, caching);
+    add(&script, paired, STEP_COMPANION, COMMAND(WORD("GET"), companion.bytes));
+    add(&script, paired, STEP_COMPANION_TTL, COMMAND(WORD("PTTL"), companion.bytes));
+    add(&script, opts_in, STEP_CACHING, caching);
+    size_t get_command = script.count;
+    add(&script, true, STEP_VALUE, COMMAND(WORD("GET"), key));
+    add(&script, paired || plan->kind != FILL_UNCACHED, STEP_TTL, COMMAND(WORD("PTTL"), key));
+
+    struct fill *fill = request_new(&type, script.commands, script.count, deadline);
     if (fill != NULL) {
         fill->cache = cache;
         fill->node = topology_route(cache->topology, key);
-        fill->key = request_argument(&fill->request, commands, get_command, 1);
-        fill->get_command = get_command;
+        fill->plan = *plan;
+        fill->key = request_argument(&fill->request, script.commands, get_command, 1);
+        memcpy(fill->steps, script.steps, script.count);
     }
+    companion_name_destroy(&companion);
     return fill;
 }
 
-struct fill *fill_start(l1_cache *cache, l1_bytes key, enum fill_kind kind, uint64_t now,
-                        uint64_t deadline, bool *is_new)
+/*
+ * An older one could break G2. G4 needs no test: a fill that was sent before a sync's PING is
+ * complete before the sync returns.
+ */
+static bool may_join(const struct fill *earlier, const struct fill *fill)
 {
-    bool cached = kind != FILL_UNCACHED && prefixes_cover(&cache->settings.prefixes, key);
+    return fill->plan.kind == FILL_SHARED &&
+           (fill->plan.keep == NULL || fill->plan.keep == earlier->plan.keep) &&
+           fill->sent_at < time_after(earlier->sent_at, fill->cache->settings.max_staleness);
+}
+
+struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *plan, uint64_t now,
+                        uint64_t deadline, struct batch *batch)
+{
+    struct fill_plan actual = *plan;
+    if (!prefixes_cover(&cache->settings.prefixes, key))
+        actual.kind = FILL_UNCACHED;
+    bool cached = actual.kind != FILL_UNCACHED;
     /* Made before it is known to be needed, to keep the allocation out of the lock. */
-    struct fill *fill = fill_new(cache, key, cached, deadline);
+    struct fill *fill = fill_new(cache, key, &actual, deadline);
     if (fill == NULL)
         return NULL;
     fill->sent_at = now;
@@ -195,26 +277,20 @@ struct fill *fill_start(l1_cache *cache, l1_bytes key, enum fill_kind kind, uint
 
     pthread_mutex_lock(&cache->lock);
     struct fill *earlier = cached ? fill_find(cache, key, fill->hash) : NULL;
-    /*
-     * An older one could break G2. G4 needs no test: a fill that was sent before a sync's PING is
-     * complete before the sync returns.
-     */
-    *is_new = earlier == NULL || kind != FILL_SHARED ||
-              now >= time_after(earlier->sent_at, cache->settings.max_staleness);
-    if (*is_new) {
-        cache->fetches++;
-        if (earlier != NULL)
-            fill_cancel(earlier);
-        if (cached)
-            list(fill);
-    } else {
+    if (earlier != NULL && may_join(earlier, fill)) {
         request_retain(&earlier->request);
+        pthread_mutex_unlock(&cache->lock);
+        request_release(&fill->request);
+        return earlier;
     }
+    cache->fetches++;
+    if (earlier != NULL)
+        fill_cancel(earlier);
+    if (cached)
+        list(fill);
     pthread_mutex_unlock(&cache->lock);
-    if (*is_new)
-        return fill;
-    request_release(&fill->request);
-    return earlier;
+    batch_add(batch, &fill->node->tracking, &fill->request);
+    return fill;
 }
 
 bool fill_was_too_old(const struct fill *fill, uint64_t now)

@@ -9,37 +9,61 @@
 #include <uthash.h>
 
 #include "cache/cache.h"
+#include "cache/companion.h"
+#include "redis/batch.h"
+
+#define PTTL_NO_EXPIRY (-1)
+#define PTTL_NO_KEY (-2)
+
+enum fill_kind {
+    FILL_SHARED,  /* join one in flight if that is safe */
+    FILL_OWN,     /* send a new one */
+    FILL_UNCACHED /* leave L1 alone */
+};
+
+struct fill;
+
+/* Without `keep` it is a plain read. With it, the key's companion is read too. */
+struct fill_plan {
+    enum fill_kind kind;
+    /* Says whether L1 gets the result, and may amend the item. The cache's lock is held. */
+    bool (*keep)(const struct fill *fill, struct store_item *item, struct entry_note *note);
+    uint64_t early, stale; /* for `keep`, whose owner may be gone by then */
+};
+
+#define FILL_MAX_COMMANDS 6
 
 struct fill {
     struct request request;
     l1_cache *cache;
     struct node *node;
+    struct fill_plan plan;
     l1_bytes key;
     uint64_t hash;
     uint64_t sent_at; /* never later than it really was */
+    uint8_t steps[FILL_MAX_COMMANDS];
 
     /* Under the cache's lock. */
     UT_hash_handle hh;
     bool listed;
 
     /* The connection's reader's, until the fill is complete. */
-    unsigned get_command;
-    bool has_read;   /* GET has been answered */
-    bool refused;    /* the value came untracked, or without its TTL */
+    bool has_read;   /* a GET has been answered */
+    bool untracked;  /* no change to the key will be announced, or its TTL is unknown */
+    bool has_marker; /* the key exists, but only as a placeholder for a load */
     uint64_t expiry; /* in Redis, at the earliest */
     char *value;
     size_t value_len;
+    long long ttl_ms, companion_ttl_ms; /* as PTTL gave them */
+    char companion[COMPANION_MAX_LEN + 1];
 };
 
-enum fill_kind {
-    FILL_SHARED,  /* join one in flight if that is safe */
-    FILL_OWN,     /* send a new one */
-    FILL_UNCACHED /* send a plain read, and leave L1 alone */
-};
+/* When a key ends at the earliest, from the PTTL that the fill read. */
+uint64_t fill_expiry_of(const struct fill *fill, long long ttl_ms);
 
-/* Returns a reference, or NULL with the error set. If *is_new, the caller must submit it. */
-struct fill *fill_start(l1_cache *cache, l1_bytes key, enum fill_kind kind, uint64_t now,
-                        uint64_t deadline, bool *is_new);
+/* Returns a reference, or NULL with the error set. A new fill goes out with the batch. */
+struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *plan, uint64_t now,
+                        uint64_t deadline, struct batch *batch);
 
 /* Whether a complete fill that was joined at `now` has a value whose TTL may have run out by then.
  */

@@ -32,31 +32,21 @@ static struct fill *fill_for(const struct call *call, size_t i)
 /* Starts a window of fills at `first`, and returns where it ends. */
 static size_t start_window(struct call *call, size_t first, size_t count, uint64_t now)
 {
-    struct request_list batch = CK_STAILQ_HEAD_INITIALIZER(batch);
-    struct node *node = NULL;
+    struct batch batch = BATCH_INIT(batch);
+    struct fill_plan plan = {.kind = call->kind};
     size_t i = first;
     for (size_t started = 0; i < count && started < WINDOW; i++) {
         if (call->values[i].status != L1_NOT_CACHED)
             continue;
-        bool is_new = false;
         struct fill *fill =
-            fill_start(call->cache, call->keys[i], call->kind, now, call->deadline, &is_new);
-        if (fill == NULL) {
+            fill_start(call->cache, call->keys[i], &plan, now, call->deadline, &batch);
+        if (fill != NULL)
+            call->values[i].private_[VALUE_OBJECT] = fill;
+        else
             fail(call, i, L1_ERR_NO_MEMORY);
-            continue;
-        }
-        call->values[i].private_[VALUE_OBJECT] = fill;
         started++;
-        if (!is_new)
-            continue;
-        if (node != NULL && node != fill->node)
-            connection_submit(&node->tracking, &batch, DO_NOT_READ);
-        node = fill->node;
-        struct request *request = request_retain(&fill->request);
-        CK_STAILQ_INSERT_TAIL(&batch, request, link);
     }
-    if (node != NULL)
-        connection_submit(&node->tracking, &batch, call->deadline);
+    batch_send(&batch, call->deadline);
     return i;
 }
 

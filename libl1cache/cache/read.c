@@ -1,7 +1,7 @@
 /* The public reads. Each tries the store's quick path, then its whole lookup, and then Redis. */
 #include "cache/arguments.h"
 #include "cache/miss.h"
-#include "store/lookup.h"
+#include "cache/quick_get.h"
 
 struct read_choices {
     enum fill_kind kind;
@@ -50,36 +50,15 @@ static NEVER_INLINE l1_status get_slowly(l1_cache *cache, l1_bytes key, l1_value
     return value->status;
 }
 
-/* ---- The quick path ---- */
+typedef l1_cache read_handle;
+#define LOOKUP_KIND LOOKUP_PLAIN
 
-#define DEFINE_GET(least, most)                                                                    \
-    FOR_KEY_LENGTHS l1_status get_up_to_##most(l1_cache *cache, l1_bytes key, l1_value *value,     \
-                                               const l1_read_options *how)                         \
-    {                                                                                              \
-        ASSUME(key.len >= (least) && key.len <= (most));                                           \
-        l1_status status = store_get_quickly(&cache->store, key, value);                           \
-        return LIKELY(status != L1_NOT_CACHED) ? status : get_slowly(cache, key, value, how);      \
-    }
-
-FOR_EACH_KEY_LENGTHS(DEFINE_GET)
-
-#define TRY_GET(least, most)                                                                       \
-    if (key.len >= (least) && key.len <= (most))                                                   \
-        return get_up_to_##most(cache, key, value, how);
-
-ALWAYS_INLINE l1_status get(l1_cache *cache, l1_bytes key, l1_value *value,
-                            const l1_read_options *how)
+ALWAYS_INLINE struct store *store_of(l1_cache *cache)
 {
-    /* Apart, because the compiler would merge them into something slower than three branches. */
-    if (UNLIKELY(cache == NULL))
-        return get_slowly(NULL, key, value, how);
-    if (UNLIKELY(value == NULL))
-        return refuse_null("value");
-    if (LIKELY(key.data != NULL)) {
-        FOR_EACH_KEY_LENGTHS(TRY_GET)
-    }
-    return get_slowly(cache, key, value, how);
+    return &cache->store;
 }
+
+DEFINE_GET()
 
 l1_status l1_get(l1_cache *cache, l1_bytes key, l1_value *value)
 {
@@ -127,16 +106,11 @@ l1_status l1_mget_with(l1_cache *cache, const l1_bytes *keys, size_t count,
     l1_status status = how != NULL ? choose(how, &choices) : L1_OK;
     if (cache == NULL)
         status = refuse_null("cache");
-    else if (count != 0 && (keys == NULL || values == NULL))
-        status = refuse_null(keys == NULL ? "keys" : "values");
-    if (status != L1_OK) {
-        for (size_t i = 0; values != NULL && i < count; i++)
-            value_set_status(&values[i], status);
-        return status;
-    }
+    if (check_batch(status, keys, count, values) != L1_OK || status != L1_OK)
+        return error_of_thread()->status;
     size_t missed = choices.kind == FILL_UNCACHED
                         ? STORE_ODD_KEY
-                        : store_get_many(&cache->store, keys, count, values);
+                        : store_get_many(&cache->store, keys, count, LOOKUP_PLAIN, values);
     if (missed == 0)
         return L1_OK;
     if (missed == STORE_ODD_KEY)

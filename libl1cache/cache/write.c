@@ -1,63 +1,30 @@
-/* The public writes. Each takes its key out of L1 after Redis replies and before it returns (G3).
- */
+/* The public writes. */
 #include "base/clock.h"
 #include "cache/arguments.h"
-#include "cache/coherence.h"
-#include "redis/refusal.h"
+#include "cache/change.h"
 
 #define CONDITIONS (L1_SET_NX | L1_SET_XX)
 
 /* Redis adds the present time to a TTL, in a signed 64-bit number. */
 #define MAX_TTL_MS (UINT64_C(1) << 62)
 
-struct write {
-    struct request request;
-    l1_cache *cache;
-    l1_bytes key;
-    const char *name;
-};
-
-static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
+static l1_status run(l1_cache *cache, struct command command, uint64_t timeout_us)
 {
-    struct write *write = CONTAINER_OF(request, struct write, request);
-    (void)command;
-    if (part->depth != 0 || part->type == REPLY_STATUS || part->type == REPLY_INTEGER)
-        return;
-    if (part->type == REPLY_NIL)
-        request->status = L1_NOT_STORED;
-    else
-        request_refuse(request, part, write->name, &write->key);
-}
-
-/* Also when a condition failed or the reply was lost: either hints that L1 is behind. */
-static void on_complete(struct request *request)
-{
-    struct write *write = CONTAINER_OF(request, struct write, request);
-    if (request->attempts != 0)
-        coherence_forget(write->cache, write->key);
-}
-
-/* The command's name is a literal, and its first argument is the key. */
-static l1_status run(l1_cache *cache, const struct command *command, uint64_t timeout_us)
-{
-    static const struct request_type type = {
-        .size = sizeof(struct write), .reply = on_reply, .complete = on_complete};
-    l1_bytes key = command->arguments[1];
+    l1_bytes key = command.arguments[1];
     l1_status status = cache != NULL ? check_bytes(key, "key") : refuse_null("cache");
     if (status != L1_OK)
         return status;
 
     uint64_t deadline = call_deadline(cache, clock_now(), timeout_us);
-    struct write *write = request_new(&type, command, 1, deadline);
-    if (write == NULL)
+    struct batch batch = BATCH_INIT(batch);
+    struct change *change = change_overtaking(cache, command, deadline, &batch);
+    if (change == NULL)
         return L1_ERR_NO_MEMORY;
-    write->cache = cache;
-    write->key = request_argument(&write->request, command, 0, 1);
-    write->name = command->arguments[0].data;
-    struct node *node = topology_route(cache->topology, key);
-    connection_submit_one(&node->commands, &write->request, deadline);
-    status = request_await(&write->request, deadline, node->name);
-    request_release(&write->request);
+    /* A user who may not delete companions cannot have them either. */
+    change->revocation_is_optional = true;
+    batch_send(&batch, deadline);
+    status = request_await(&change->request, deadline, change->node->name);
+    request_release(&change->request);
     return status;
 }
 
@@ -96,7 +63,7 @@ l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value, const l1_wr
         words[count++] = WORD("PX");
         words[count++] = decimal_of(options.ttl_ms, &ttl);
     }
-    return run(cache, &(struct command){count, words}, options.timeout_us);
+    return run(cache, (struct command){count, words}, options.timeout_us);
 }
 
 l1_status l1_set(l1_cache *cache, l1_bytes key, l1_bytes value, uint64_t ttl_ms)
@@ -107,5 +74,5 @@ l1_status l1_set(l1_cache *cache, l1_bytes key, l1_bytes value, uint64_t ttl_ms)
 
 l1_status l1_del(l1_cache *cache, l1_bytes key)
 {
-    return run(cache, &COMMAND(WORD("DEL"), key), 0);
+    return run(cache, COMMAND(WORD("DEL"), key), 0);
 }

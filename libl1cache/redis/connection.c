@@ -78,6 +78,15 @@ bool connection_is_ready(struct connection *connection)
     return ready;
 }
 
+bool connection_is_unavailable(struct connection *connection)
+{
+    pthread_mutex_lock(&connection->lock);
+    bool unavailable =
+        connection->attempt_failed && connection->refusal.status == L1_ERR_UNAVAILABLE;
+    pthread_mutex_unlock(&connection->lock);
+    return unavailable;
+}
+
 void connection_break(struct connection *connection, const struct error *cause)
 {
     if (!has_socket(connection))

@@ -103,6 +103,9 @@ void connection_submit_one(struct connection *connection, struct request *reques
 
 bool connection_is_ready(struct connection *connection);
 
+/* Whether the latest attempt to connect found no working server. */
+bool connection_is_unavailable(struct connection *connection);
+
 /* ---- For the I/O thread ---- */
 
 /* *connection is zeroed. */

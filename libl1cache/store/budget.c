@@ -66,6 +66,7 @@ void budget_inflate(struct budget *budget, const struct heap *heap, heap_ref blo
     struct entry *balloon = entry_at(heap, block);
     balloon->place = PLACE_BALLOON;
     balloon->key_len = 0;
+    entry_set_marks(balloon, 0);
     balloon->value_len = (uint32_t)(heap_size(heap, block) - entry_size_for(0, 0));
     queue_push(&budget->balloons, heap, block);
     pages_release(&budget->range, hollow_offset(block), balloon->value_len);

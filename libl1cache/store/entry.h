@@ -13,7 +13,9 @@
 
 #define ENTRY_MAX_KEY_LEN UINT16_MAX
 #define ENTRY_MAX_USES 3U
-#define ENTRY_ABSENT 4U /* shares a byte with the uses, so that a hit tests both at once */
+#define ENTRY_ABSENT 4U   /* shares a byte with the uses, so that a hit tests both at once */
+#define ENTRY_NOTED 8U    /* it ends in an entry_note */
+#define ENTRY_PRIVATE 16U /* only a lookup for noted entries finds it */
 #define ENTRY_GENERATION_MASK UINT64_C(0xffff)
 
 /* Which list an entry is on. */
@@ -33,6 +35,12 @@ struct entry {
     _Atomic uint8_t uses;
     uint8_t place;
     char key[];
+};
+
+/* For an owner that has uses for an entry between its `expiry` and `kept_until`. */
+struct entry_note {
+    uint64_t kept_until;
+    uint64_t fresh_until, leased_until; /* the store does not look at these */
 };
 
 struct tally {
@@ -59,11 +67,6 @@ static inline size_t entry_size_for(size_t key_len, size_t value_len)
     return heap_size_for(entry_holds_offset(key_len, value_len) + sizeof(uint16_t));
 }
 
-static inline size_t entry_size(const struct entry *entry)
-{
-    return entry_size_for(entry->key_len, entry->value_len);
-}
-
 static inline l1_bytes entry_key(const struct entry *entry)
 {
     return (l1_bytes){entry->key, entry->key_len};
@@ -85,7 +88,7 @@ ALWAYS_INLINE unsigned entry_generation(const struct entry *entry)
     return (unsigned)(entry->expiry & ENTRY_GENERATION_MASK);
 }
 
-/* Relaxed throughout: uses only guide eviction, and every store keeps ENTRY_ABSENT as it was. */
+/* Relaxed throughout: uses only guide eviction, and every store keeps the other marks. */
 ALWAYS_INLINE unsigned entry_marks(const struct entry *entry)
 {
     return atomic_load_explicit(&entry->uses, memory_order_relaxed);
@@ -103,12 +106,29 @@ static inline unsigned entry_uses(const struct entry *entry)
 
 static inline void entry_set_uses(struct entry *entry, unsigned uses)
 {
-    entry_set_marks(entry, (entry_marks(entry) & ENTRY_ABSENT) | uses);
+    entry_set_marks(entry, (entry_marks(entry) & ~ENTRY_MAX_USES) | uses);
+}
+
+static inline bool entry_is_noted(const struct entry *entry)
+{
+    return (entry_marks(entry) & ENTRY_NOTED) != 0;
+}
+
+static inline size_t entry_size(const struct entry *entry)
+{
+    return entry_size_for(entry->key_len, entry->value_len) +
+           (entry_is_noted(entry) ? sizeof(struct entry_note) : 0);
+}
+
+/* It follows the holds, unaligned. */
+static inline void *entry_note(struct entry *entry)
+{
+    return (char *)entry + entry_holds_offset(entry->key_len, entry->value_len) + sizeof(uint16_t);
 }
 
 /* Writes a whole entry into a block that no reader can see yet. It is on no list. */
 static inline void entry_write(struct entry *entry, l1_bytes key, l1_bytes value, uint64_t expiry,
-                               unsigned marks)
+                               unsigned marks, const void *note)
 {
     entry->expiry = expiry;
     entry->value_len = (uint32_t)value.len;
@@ -121,6 +141,8 @@ static inline void entry_write(struct entry *entry, l1_bytes key, l1_bytes value
         memcpy(bytes, value.data, value.len);
     bytes[value.len] = '\0';
     atomic_init(entry_holds(entry), 0);
+    if ((marks & ENTRY_NOTED) != 0)
+        memcpy(entry_note(entry), note, sizeof(struct entry_note));
 }
 
 /* Compares the first and the last `width` bytes, which is all of a length up to twice that. */

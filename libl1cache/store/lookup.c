@@ -37,9 +37,27 @@ static bool is_fresh(const struct store *store, const struct entry *entry)
            lookup_is_fresh(store, entry, clock_now() - store->clock_lag);
 }
 
+/* What a lookup for a noted entry gives besides the value. */
+struct noted {
+    struct entry_note *note;
+    uint64_t *expiry;
+};
+
+static bool is_kept(const struct store *store, struct entry *entry, const struct noted *noted)
+{
+    if (!entry_is_noted(entry))
+        return false;
+    memcpy(noted->note, entry_note(entry), sizeof *noted->note);
+    *noted->expiry = time_after(entry->expiry, store->clock_lag);
+    uint64_t now = clock_now();
+    return now < noted->note->kept_until &&
+           now - store->clock_lag <
+               generation_deadline(&store->generations, entry_generation(entry));
+}
+
 /* One pass over the key's slots. Sets *again if the writer got in its way. */
 static l1_status search(struct store *store, struct reader *reader, l1_bytes key, uint64_t hash,
-                        l1_value *value, bool *again)
+                        const struct noted *noted, l1_value *value, bool *again)
 {
     struct value_slot *slot = reader_find_slot(reader);
     struct index_probe probe;
@@ -53,13 +71,13 @@ static l1_status search(struct store *store, struct reader *reader, l1_bytes key
         *again = !lookup_protect(slot, source, ref, store->readers.fence_themselves);
         if (*again || !entry_has_key(entry, key))
             continue;
-        if (!is_fresh(store, entry))
+        if (!(noted != NULL ? is_kept(store, entry, noted) : is_fresh(store, entry)))
             break;
         *again = lookup_ref(source) != ref;
         if (*again)
             break;
-        l1_status status =
-            lookup_lend(reader, counter_get(&reader->hits), slot, entry, key.len, value);
+        l1_status status = lookup_lend(reader, counter_get(&reader->hits), slot, entry, key.len,
+                                       noted != NULL ? LOOKUP_NOTED : LOOKUP_PLAIN, value);
         return status == L1_OK && slot == &reader->spare ? hold_by_count(reader, entry, value)
                                                          : status;
     }
@@ -68,12 +86,13 @@ static l1_status search(struct store *store, struct reader *reader, l1_bytes key
     return L1_NOT_CACHED;
 }
 
-l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value)
+static l1_status get(struct store *store, l1_bytes key, uint64_t hash, const struct noted *noted,
+                     l1_value *value)
 {
     struct reader *reader = reader_join(&store->readers);
     if (reader != NULL) {
         for (bool again = true; again;) {
-            l1_status status = search(store, reader, key, hash, value, &again);
+            l1_status status = search(store, reader, key, hash, noted, value, &again);
             if (status != L1_NOT_CACHED)
                 return status;
         }
@@ -82,9 +101,24 @@ l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *
     return value_set_status(value, L1_NOT_CACHED);
 }
 
-static NEVER_INLINE bool misses(struct store *store, l1_bytes key, uint64_t hash, l1_value *value)
+l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value)
 {
-    return store_get(store, key, hash, value) == L1_NOT_CACHED;
+    return get(store, key, hash, NULL, value);
+}
+
+l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_value *value,
+                          struct entry_note *note, uint64_t *expiry)
+{
+    *expiry = 0;
+    return get(store, key, hash, &(struct noted){note, expiry}, value);
+}
+
+static NEVER_INLINE bool misses(struct store *store, l1_bytes key, uint64_t hash, unsigned kind,
+                                l1_value *value)
+{
+    if (kind == LOOKUP_NOTED)
+        value_set_status(value, L1_NOT_CACHED);
+    return kind == LOOKUP_NOTED || store_get(store, key, hash, value) == L1_NOT_CACHED;
 }
 
 ALWAYS_INLINE l1_bytes within(l1_bytes key, size_t least, size_t most)
@@ -104,7 +138,7 @@ ALWAYS_INLINE const _Atomic heap_ref *aim(const struct store *store, const struc
 }
 
 ALWAYS_INLINE size_t get_batch(struct store *store, const l1_bytes *keys, size_t count,
-                               l1_value *values, size_t least, size_t most)
+                               unsigned kind, l1_value *values, size_t least, size_t most)
 {
     uint64_t hashes[BATCH];
     const struct bucket *homes[BATCH];
@@ -133,21 +167,21 @@ ALWAYS_INLINE size_t get_batch(struct store *store, const l1_bytes *keys, size_t
     size_t missed = 0;
     for (size_t i = 0; i < count; i++) {
         l1_bytes key = within(keys[i], least, most);
-        if (UNLIKELY(lookup_quickly(store, reader, sources[i], key, now, &values[i]) ==
+        if (UNLIKELY(lookup_quickly(store, reader, sources[i], key, now, kind, &values[i]) ==
                      L1_NOT_CACHED))
-            missed += misses(store, keys[i], hashes[i], &values[i]);
+            missed += misses(store, keys[i], hashes[i], kind, &values[i]);
     }
     return missed;
 }
 
 #define DEFINE_GET_MANY(least, most)                                                               \
     FOR_KEY_LENGTHS size_t get_many_up_to_##most(struct store *store, const l1_bytes *keys,        \
-                                                 size_t count, l1_value *values)                   \
+                                                 size_t count, unsigned kind, l1_value *values)    \
     {                                                                                              \
         size_t missed = 0;                                                                         \
         for (size_t done = 0; done < count; done += BATCH)                                         \
-            missed += get_batch(store, keys + done, min_u64(count - done, BATCH), values + done,   \
-                                least, most);                                                      \
+            missed += get_batch(store, keys + done, min_u64(count - done, BATCH), kind,            \
+                                values + done, least, most);                                       \
         return missed;                                                                             \
     }
 
@@ -164,9 +198,10 @@ ALWAYS_INLINE bool all_within(const l1_bytes *keys, size_t count, size_t least, 
 
 #define TRY_GET_MANY(least, most)                                                                  \
     if (all_within(keys, count, least, most))                                                      \
-        return get_many_up_to_##most(store, keys, count, values);
+        return get_many_up_to_##most(store, keys, count, kind, values);
 
-size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, l1_value *values)
+size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, unsigned kind,
+                      l1_value *values)
 {
     FOR_EACH_KEY_LENGTHS(TRY_GET_MANY)
     return STORE_ODD_KEY;

@@ -56,21 +56,31 @@ ALWAYS_INLINE bool lookup_is_fresh(const struct store *store, const struct entry
            LIKELY(now < generation_deadline(&store->generations, entry_generation(entry)));
 }
 
-/* Turns a protected, confirmed entry into a hit. */
+/* Which entries a lookup is for. */
+#define LOOKUP_PLAIN 0U
+#define LOOKUP_NOTED ENTRY_NOTED
+
+/* Turns a protected, confirmed entry into a hit, if it is of the kind wanted. */
 ALWAYS_INLINE l1_status lookup_lend(struct reader *reader, uint64_t hits, struct value_slot *slot,
-                                    struct entry *entry, size_t key_len, l1_value *value)
+                                    struct entry *entry, size_t key_len, unsigned kind,
+                                    l1_value *value)
 {
-    counter_set(&reader->hits, hits + 1);
     unsigned marks = entry_marks(entry);
-    if (UNLIKELY(marks != ENTRY_MAX_USES)) {
+    if (UNLIKELY(marks != (ENTRY_MAX_USES | kind))) {
+        if (kind == LOOKUP_NOTED ? (marks & ENTRY_NOTED) == 0 : (marks & ENTRY_PRIVATE) != 0) {
+            slot_set(slot, 0);
+            return L1_NOT_CACHED;
+        }
         /* The count soon stops at its limit, and from then on hits only read the entry. */
         if ((marks & ENTRY_MAX_USES) != ENTRY_MAX_USES)
             entry_set_marks(entry, marks + 1);
         if ((marks & ENTRY_ABSENT) != 0) {
+            counter_set(&reader->hits, hits + 1);
             slot_set(slot, 0);
             return value_set_status(value, L1_NOT_FOUND);
         }
     }
+    counter_set(&reader->hits, hits + 1);
     l1_bytes bytes = {(char *)entry + entry_value_offset(key_len), entry->value_len};
     return value_lend_slot(value, bytes, slot);
 }
@@ -95,7 +105,7 @@ ALWAYS_INLINE void lookup_prefetch(const struct entry *entry, size_t key_len)
 /* Tries one slot, at coarse time `now`. L1_NOT_CACHED only means that store_get must look. */
 ALWAYS_INLINE l1_status lookup_quickly(struct store *store, struct reader *reader,
                                        const _Atomic heap_ref *source, l1_bytes key, uint64_t now,
-                                       l1_value *value)
+                                       unsigned kind, l1_value *value)
 {
     uint64_t hits = counter_get(&reader->hits);
     struct value_slot *slot = &reader->slots[hits % READER_SLOTS];
@@ -106,13 +116,14 @@ ALWAYS_INLINE l1_status lookup_quickly(struct store *store, struct reader *reade
     struct entry *entry = lookup_entry(store, ref);
     if (lookup_protect(slot, source, ref, false) && LIKELY(entry_has_key(entry, key)) &&
         lookup_is_fresh(store, entry, now) && LIKELY(lookup_ref(source) == ref))
-        return lookup_lend(reader, hits, slot, entry, key.len, value);
+        return lookup_lend(reader, hits, slot, entry, key.len, kind, value);
     slot_set(slot, 0);
     return L1_NOT_CACHED;
 }
 
 /* Likewise, for the likeliest slot. */
-ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, l1_value *value)
+ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, unsigned kind,
+                                          l1_value *value)
 {
     uint64_t hash = store_hash(store, key);
     const struct bucket *home = index_home(&store->index, hash);
@@ -126,18 +137,24 @@ ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, l1_
     /* After a short key, the processor gets to these loads soon enough by itself. */
     if (key.len > 32)
         lookup_prefetch(lookup_entry(store, lookup_ref(source)), key.len);
-    return lookup_quickly(store, reader_of_thread(&store->readers), source, key, now, value);
+    return lookup_quickly(store, reader_of_thread(&store->readers), source, key, now, kind, value);
 }
 
 /* The whole lookup, whose L1_NOT_CACHED is final and is counted as a miss. Fills in *value. */
 l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value);
+
+/* Likewise for a noted entry, which it finds until its note's kept_until. *expiry is its own. */
+l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_value *value,
+                          struct entry_note *note, uint64_t *expiry);
 
 #define STORE_ODD_KEY SIZE_MAX
 
 /*
  * store_get for each key, with their cache misses overlapped. Returns how many are not cached, or,
  * having done nothing, STORE_ODD_KEY if a key is NULL, empty or too long for an entry.
+ * For LOOKUP_NOTED it only tries the quick path, and leaves the rest to store_get_noted.
  */
-size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, l1_value *values);
+size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, unsigned kind,
+                      l1_value *values);
 
 #endif

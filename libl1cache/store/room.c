@@ -102,14 +102,14 @@ void room_reclaim_if_due(struct store *store)
 static void move_or_evict(struct store *store, heap_ref ref)
 {
     struct heap *heap = &store->heap;
-    const struct entry *entry = entry_at(heap, ref);
+    struct entry *entry = entry_at(heap, ref);
     heap_ref copy = has_ended(store, ref) ? 0 : heap_alloc(heap, entry_size(entry));
     if (copy == 0) {
         evict(store, ref);
         return;
     }
     entry_write(entry_at(heap, copy), entry_key(entry), entry_value(entry), entry->expiry,
-                entry_marks(entry));
+                entry_marks(entry), entry_note(entry));
     policy_replace(&store->policy, heap, ref, copy);
     index_replace(&store->index, hash_of(store, ref), ref, copy);
     limbo_retire(&store->limbo, heap, ref);

@@ -88,7 +88,8 @@ bool store_put(struct store *store, const struct store_item *item)
     store_remove(store, item->key, item->hash);
     if (item->key.len > ENTRY_MAX_KEY_LEN || item->value.len > store->budget.total / LARGEST_PART)
         return false;
-    size_t size = entry_size_for(item->key.len, item->value.len);
+    size_t size = entry_size_for(item->key.len, item->value.len) +
+                  (item->note != NULL ? sizeof *item->note : 0);
     if (size > 2 * store->budget.total / LARGEST_PART)
         return false;
 
@@ -100,8 +101,9 @@ bool store_put(struct store *store, const struct store_item *item)
         return false;
 
     struct entry *entry = entry_at(&store->heap, ref);
-    entry_write(entry, item->key, item->value, pack_expiry(store, item),
-                item->absent ? ENTRY_ABSENT : 0);
+    unsigned marks = (item->absent ? ENTRY_ABSENT : 0) | (item->note != NULL ? ENTRY_NOTED : 0) |
+                     (item->is_private ? ENTRY_PRIVATE : 0);
+    entry_write(entry, item->key, item->value, pack_expiry(store, item), marks, item->note);
     store->policy.capacity = capacity_with(store, size);
     policy_admit(&store->policy, &store->heap, ref, item->hash);
     generation_add(&store->generations, entry);

@@ -74,6 +74,8 @@ struct store_item {
     bool absent; /* the key is known not to exist */
     uint64_t expiry;
     unsigned generation;
+    const struct entry_note *note; /* optional */
+    bool is_private;               /* hidden from lookups that do not ask for the note */
 };
 
 /* Copies the item in, or declines it and returns false. The key's old value goes either way. */

@@ -28,7 +28,7 @@ static void check_batch(struct shelf *shelf, uint32_t first, bool may_evict)
         keys[i] = key_of((first + i) % KEYS);
         bytes[i] = BYTES(keys[i]);
     }
-    size_t missed = store_get_many(&shelf->store, bytes, COUNT, values);
+    size_t missed = store_get_many(&shelf->store, bytes, COUNT, LOOKUP_PLAIN, values);
     for (uint32_t i = 0; i < COUNT; i++) {
         assert_agrees(&values[i], (first + i) % KEYS, may_evict);
         missed -= values[i].status == L1_NOT_CACHED;

@@ -35,7 +35,7 @@ static void keys_that_differ_in_any_one_byte_are_told_apart(void **state)
     char key[80];
     memset(key, 'k', sizeof key);
     for (size_t len = 0; len < sizeof key; len++) {
-        entry_write(entry, (l1_bytes){key, len}, l1_str("kkkkkkkk"), 0, 0);
+        entry_write(entry, (l1_bytes){key, len}, l1_str("kkkkkkkk"), 0, 0, NULL);
         assert_true(entry_has_key(entry, (l1_bytes){key, len}));
         assert_false(entry_has_key(entry, (l1_bytes){key, len + 1}));
         for (size_t at = 0; at < len; at++) {

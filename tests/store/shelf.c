@@ -100,7 +100,7 @@ bool shelf_remove(struct shelf *shelf, uint32_t number)
 l1_status shelf_get(struct shelf *shelf, uint32_t number, l1_value *value)
 {
     struct key key = key_of(number);
-    l1_status status = store_get_quickly(&shelf->store, BYTES(key), value);
+    l1_status status = store_get_quickly(&shelf->store, BYTES(key), LOOKUP_PLAIN, value);
     if (status != L1_NOT_CACHED)
         return status;
     return store_get(&shelf->store, BYTES(key), store_hash(&shelf->store, BYTES(key)), value);

@@ -1,0 +1,40 @@
+/*
+ * The quick path of a public read, once for each range of key lengths. DEFINE_GET makes
+ * get(handle, key, value, how) from what the file has declared: the type `read_handle`,
+ * store_of(handle), LOOKUP_KIND, and get_slowly with the arguments of get.
+ */
+#ifndef L1_CACHE_QUICK_GET_H
+#define L1_CACHE_QUICK_GET_H
+
+#include "store/lookup.h"
+
+#define DEFINE_GET_FOR(least, most)                                                                \
+    FOR_KEY_LENGTHS l1_status get_up_to_##most(read_handle *handle, l1_bytes key, l1_value *value, \
+                                               const l1_read_options *how)                         \
+    {                                                                                              \
+        ASSUME(key.len >= (least) && key.len <= (most));                                           \
+        l1_status status = store_get_quickly(store_of(handle), key, LOOKUP_KIND, value);           \
+        return LIKELY(status != L1_NOT_CACHED) ? status : get_slowly(handle, key, value, how);     \
+    }
+
+#define TRY_GET_FOR(least, most)                                                                   \
+    if (key.len >= (least) && key.len <= (most))                                                   \
+        return get_up_to_##most(handle, key, value, how);
+
+/* The tests for NULL are apart, because the compiler would merge them into something slower. */
+#define DEFINE_GET()                                                                               \
+    FOR_EACH_KEY_LENGTHS(DEFINE_GET_FOR)                                                           \
+    ALWAYS_INLINE l1_status get(read_handle *handle, l1_bytes key, l1_value *value,                \
+                                const l1_read_options *how)                                        \
+    {                                                                                              \
+        if (UNLIKELY(handle == NULL))                                                              \
+            return get_slowly(NULL, key, value, how);                                              \
+        if (UNLIKELY(value == NULL))                                                               \
+            return get_slowly(handle, key, NULL, NULL);                                            \
+        if (LIKELY(key.data != NULL)) {                                                            \
+            FOR_EACH_KEY_LENGTHS(TRY_GET_FOR)                                                      \
+        }                                                                                          \
+        return get_slowly(handle, key, value, how);                                                \
+    }
+
+#endif

@@ -1,0 +1,25 @@
+-- Ends a lease. Stores the result, and returns 1, only if the lease is still the caller's and the
+-- key is as its claim saw it.
+local key, companion = KEYS[1], KEYS[2]
+local lease, digest, marker, old_record, action, value, record, ms = unpack(ARGV)
+local present = redis.pcall('GET', key)
+local owned = redis.call('GET', companion) == lease
+local function put(name, text, ttl)
+  if tonumber(ttl) > 0 then redis.call('SET', name, text, 'PX', ttl) else redis.call('SET', name, text) end
+end
+
+if owned and action ~= 'release' and type(present) ~= 'table' and
+  (present and redis.sha1hex(present) or '') == digest then
+  if action == 'value' then put(key, value, ms) else redis.call('DEL', key) end
+  if record ~= '' then put(companion, record, ms) else redis.call('DEL', companion) end
+  return 1
+end
+
+if marker ~= '' and present == marker then redis.call('DEL', key) end
+if owned then
+  -- The delete comes first, since Redis lets a script that has written go on when memory is full.
+  redis.call('DEL', companion)
+  local ttl = redis.call('PTTL', key)
+  if old_record ~= '' and ttl > 0 then put(companion, old_record, string.format('%d', ttl)) end
+end
+return 0

@@ -1,0 +1,229 @@
+#include "source/invalidate.h"
+
+#include "cache/arguments.h"
+#include "cache/coherence.h"
+#include "source/outage.h"
+#include "source/standing.h"
+
+#define MAX_PENDING 1000000
+#define MAX_PENDING_BYTES (256 * MIB)
+
+struct pending_key {
+    UT_hash_handle hh;
+    bool renewed; /* it was invalidated again after its retry was sent */
+    size_t len;
+    char bytes[];
+};
+
+/* ---- The pending keys; the source's lock is held ---- */
+
+static struct pending_key *find(l1_source *source, l1_bytes key)
+{
+    struct pending_key *pending = NULL;
+    HASH_FIND_BYHASHVALUE(hh, source->pending, key_data(key), (unsigned)key.len,
+                          (unsigned)store_hash(&source->cache->store, key), pending);
+    return pending;
+}
+
+static void recount(l1_source *source)
+{
+    /* Release: see has_pending. */
+    atomic_store_explicit(&source->pending_count, HASH_COUNT(source->pending),
+                          memory_order_release);
+}
+
+static l1_status remember(l1_source *source, l1_bytes key)
+{
+    struct pending_key *pending = find(source, key);
+    if (pending != NULL) {
+        pending->renewed = true;
+        return L1_OK;
+    }
+    if (HASH_COUNT(source->pending) >= MAX_PENDING || source->pending_bytes >= MAX_PENDING_BYTES)
+        return error_set(
+            L1_ERR_LIMITED,
+            "too many invalidations of source \"%s\" are waiting for Redis, so some of "
+            "these will not be retried; repeat the call when Redis is back",
+            source->name);
+    pending = calloc(1, sizeof *pending + key.len);
+    if (pending == NULL)
+        return error_no_memory();
+    pending->len = key.len;
+    memcpy(pending->bytes, key_data(key), key.len);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, source->pending, pending->bytes, (unsigned)key.len,
+                                (unsigned)store_hash(&source->cache->store, key), pending);
+    if (pending->hh.tbl == NULL) {
+        free(pending);
+        return error_no_memory();
+    }
+    source->pending_bytes += key.len;
+    recount(source);
+    return L1_OK;
+}
+
+static void drop(l1_source *source, struct pending_key *pending)
+{
+    HASH_DELETE(hh, source->pending, pending);
+    source->pending_bytes -= pending->len;
+    free(pending);
+    recount(source);
+}
+
+/* ---- For readers ---- */
+
+/* Acquire: whoever finds that a key has landed also finds that L1 has forgotten it. */
+static bool has_pending(l1_source *source)
+{
+    return atomic_load_explicit(&source->pending_count, memory_order_acquire) != 0;
+}
+
+bool invalidation_is_pending(l1_source *source, l1_bytes key)
+{
+    if (!has_pending(source))
+        return false;
+    pthread_mutex_lock(&source->lock);
+    bool pending = find(source, key) != NULL;
+    pthread_mutex_unlock(&source->lock);
+    return pending;
+}
+
+/* Under the lock, so that a key which becomes pending later finds this fill and cancels it. */
+struct fill *invalidation_fetch_unless_pending(l1_source *source, l1_bytes key, uint64_t now,
+                                               struct batch *batch)
+{
+    pthread_mutex_lock(&source->lock);
+    struct fill *fill = find(source, key) == NULL ? standing_fetch(source, key, now, batch) : NULL;
+    pthread_mutex_unlock(&source->lock);
+    return fill;
+}
+
+/* ---- Sending ---- */
+
+/* At most REQUESTS_AT_ONCE keys. Returns the first failure. */
+static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t count, bool deletes,
+                             uint64_t deadline, bool *landed)
+{
+    struct change *changes[REQUESTS_AT_ONCE][2];
+    struct batch batch = BATCH_INIT(batch);
+    bool adds = source->filter.names != NULL;
+    memset(landed, 0, count * sizeof *landed);
+    if (outage_is_on(source, keys[0]) || clock_now() >= deadline)
+        return error_set(L1_ERR_UNAVAILABLE, "Redis is down or slow; the keys will be retried");
+    uint64_t until = outage_deadline(source, NEVER);
+    for (size_t i = 0; i < count; i++) {
+        changes[i][0] = adds ? filter_add(source, keys[i], until, &batch) : NULL;
+        changes[i][1] =
+            deletes ? change_overtaking(source->cache, COMMAND(WORD("DEL"), keys[i]), until, &batch)
+                    : NULL;
+    }
+    batch_send(&batch, min_u64(until, deadline));
+    struct error failure = {.status = L1_OK};
+    for (size_t i = 0; i < count; i++) {
+        l1_status added = adds ? outage_await_and_release(source, changes[i][0], deadline) : L1_OK;
+        l1_status deleted =
+            deletes ? outage_await_and_release(source, changes[i][1], deadline) : L1_OK;
+        landed[i] = added == L1_OK && deleted == L1_OK;
+        if (!landed[i] && failure.status == L1_OK)
+            failure = *error_of_thread();
+    }
+    return failure.status == L1_OK ? L1_OK : error_raise(&failure);
+}
+
+static l1_status send_or_remember(l1_source *source, const l1_bytes *keys, size_t count,
+                                  bool deletes)
+{
+    struct error failure = {.status = L1_OK};
+    uint64_t deadline = outage_deadline(source, NEVER);
+    for (size_t first = 0; first < count; first += REQUESTS_AT_ONCE) {
+        bool landed[REQUESTS_AT_ONCE];
+        size_t size = min_u64(count - first, REQUESTS_AT_ONCE);
+        if (send_window(source, keys + first, size, deletes, deadline, landed) == L1_OK)
+            continue;
+        if (failure.status == L1_OK)
+            failure = *error_of_thread();
+        for (size_t i = 0; i < size; i++) {
+            if (landed[i])
+                continue;
+            pthread_mutex_lock(&source->lock);
+            if (remember(source, keys[first + i]) != L1_OK)
+                failure = *error_of_thread();
+            pthread_mutex_unlock(&source->lock);
+            coherence_forget(source->cache, keys[first + i]);
+        }
+    }
+    return failure.status == L1_OK ? L1_OK : error_raise(&failure);
+}
+
+static l1_status check_keys(const l1_source *source, const l1_bytes *keys, size_t count)
+{
+    if (source == NULL || (keys == NULL && count != 0))
+        return refuse_null(source == NULL ? "source" : "keys");
+    l1_status status = L1_OK;
+    for (size_t i = 0; i < count && status == L1_OK; i++)
+        status = check_bytes(keys[i], "key");
+    return status;
+}
+
+l1_status l1_source_invalidate(l1_source *source, const l1_bytes *keys, size_t count)
+{
+    l1_status status = check_keys(source, keys, count);
+    return status == L1_OK ? send_or_remember(source, keys, count, true) : status;
+}
+
+l1_status l1_source_filter_add(l1_source *source, const l1_bytes *keys, size_t count)
+{
+    l1_status status = check_keys(source, keys, count);
+    if (status == L1_OK)
+        status = filter_require(source);
+    return status == L1_OK ? send_or_remember(source, keys, count, false) : status;
+}
+
+/* ---- Retrying ---- */
+
+/* Only this function and the next drop keys, so their bytes stay valid without the lock. */
+bool invalidations_retry(l1_source *source)
+{
+    struct pending_key *tried[REQUESTS_AT_ONCE];
+    l1_bytes keys[REQUESTS_AT_ONCE];
+    size_t count = 0;
+    pthread_mutex_lock(&source->lock);
+    /* It goes on where it stopped, so that keys which Redis keeps refusing hold no others up. */
+    struct pending_key *next = source->next_retry != NULL ? source->next_retry : source->pending;
+    for (; next != NULL && count < REQUESTS_AT_ONCE; next = next->hh.next) {
+        next->renewed = false;
+        tried[count] = next;
+        keys[count++] = (l1_bytes){next->bytes, next->len};
+    }
+    source->next_retry = next;
+    pthread_mutex_unlock(&source->lock);
+    if (count == 0)
+        return false;
+
+    bool landed[REQUESTS_AT_ONCE];
+    l1_status status = send_window(source, keys, count, true, NEVER, landed);
+    pthread_mutex_lock(&source->lock);
+    for (size_t i = 0; i < count; i++) {
+        if (landed[i] && !tried[i]->renewed)
+            drop(source, tried[i]);
+    }
+    pthread_mutex_unlock(&source->lock);
+    return status == L1_OK;
+}
+
+void invalidations_close(l1_source *source)
+{
+    while (invalidations_retry(source)) {
+    }
+    if (source->pending != NULL)
+        log_line(source->cache->settings.log, L1_LOG_ERROR,
+                 "source \"%s\" closed with %u invalidations that never reached Redis; their old "
+                 "values last until they expire",
+                 source->name, HASH_COUNT(source->pending));
+    struct pending_key *pending = source->pending;
+    HASH_CLEAR(hh, source->pending);
+    while (pending != NULL) {
+        struct pending_key *next = pending->hh.next;
+        free(pending);
+        pending = next;
+    }
+}

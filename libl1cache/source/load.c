@@ -1,0 +1,128 @@
+#include "source/load.h"
+
+#include "base/value.h"
+#include "cache/arguments.h"
+
+l1_load *load_find(l1_source *source, l1_bytes key)
+{
+    l1_load *load = NULL;
+    HASH_FIND_BYHASHVALUE(hh, source->loads, key_data(key), (unsigned)key.len,
+                          (unsigned)store_hash(&source->cache->store, key), load);
+    return load;
+}
+
+l1_load *load_new(l1_source *source, l1_bytes key)
+{
+    l1_load *load = calloc(1, sizeof *load);
+    /* The companion's name starts with the key, and so is our copy of it. */
+    if (load != NULL && companion_name_init(&load->lease.companion, key)) {
+        load->key = (l1_bytes){load->lease.companion.bytes.data, key.len};
+        HASH_ADD_KEYPTR_BYHASHVALUE(hh, source->loads, load->key.data, (unsigned)key.len,
+                                    (unsigned)store_hash(&source->cache->store, key), load);
+        load->listed = load->hh.tbl != NULL;
+    }
+    if (load == NULL || !load->listed) {
+        if (load != NULL)
+            companion_name_destroy(&load->lease.companion);
+        free(load);
+        error_no_memory();
+        return NULL;
+    }
+    load->source = source;
+    load->references = 1;
+    load->outcome = L1_NOT_CACHED;
+    return load;
+}
+
+void load_unlist(l1_load *load)
+{
+    if (load->listed)
+        HASH_DELETE(hh, load->source->loads, load);
+    if (load->has_permit)
+        guard_return_permit(&load->source->guard);
+    load->listed = false;
+    load->has_permit = false;
+    load->renewed_at = 0;
+    latch_open(&load->ended);
+}
+
+void load_end(l1_load *load)
+{
+    /* A loader that ran out of its own reader's time says nothing about a more patient one. */
+    bool is_shared = load->outcome == L1_ERR_ORIGIN && !load->ran_out_of_time;
+    pthread_mutex_lock(&load->source->lock);
+    if (is_shared && load->listed)
+        load->shared_failure = load->outcome;
+    load_unlist(load);
+    pthread_mutex_unlock(&load->source->lock);
+}
+
+void load_release(l1_load *load)
+{
+    pthread_mutex_lock(&load->source->lock);
+    bool last = --load->references == 0;
+    pthread_mutex_unlock(&load->source->lock);
+    if (!last)
+        return;
+    if (load->snapshot != NULL)
+        request_release(&load->snapshot->request);
+    companion_name_destroy(&load->lease.companion);
+    free(load->value);
+    free(load);
+}
+
+void load_take_error(l1_load *load)
+{
+    if (load->outcome >= 0) {
+        load->failure = *error_of_thread();
+        load->outcome = load->failure.status;
+    }
+}
+
+/* ---- What loaders call ---- */
+
+l1_status l1_load_set_value(l1_load *load, l1_bytes value)
+{
+    if (load == NULL)
+        return refuse_null("load");
+    l1_status status = check_bytes(value, "value");
+    free(load->value);
+    load->value = status == L1_OK ? value_copy(value) : NULL;
+    load->value_len = value.len;
+    if (status == L1_OK && load->value == NULL)
+        status = error_no_memory();
+    if (status != L1_OK)
+        load_take_error(load);
+    return status;
+}
+
+void l1_load_set_ttl(l1_load *load, uint64_t ttl_ms)
+{
+    if (load != NULL)
+        load->ttl_ms = ttl_ms;
+}
+
+void l1_load_do_not_store(l1_load *load)
+{
+    if (load != NULL)
+        load->do_not_store = true;
+}
+
+l1_status l1_load_fail(l1_load *load, const char *reason)
+{
+    if (load == NULL)
+        return refuse_null("load");
+    error_set(L1_ERR_ORIGIN, "source \"%.40s\" could not load \"%.64s\": %s", load->source->name,
+              printable(load->key).text,
+              printable(l1_str(reason != NULL ? reason : "no reason given")).text);
+    load_take_error(load);
+    return L1_ERR_ORIGIN;
+}
+
+uint64_t l1_load_time_left_ms(const l1_load *load)
+{
+    if (load == NULL)
+        return 0;
+    return load->deadline == NEVER ? L1_FOREVER
+                                   : excess_u64(load->deadline, clock_now()) / MILLISECOND;
+}

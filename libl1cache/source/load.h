@@ -1,0 +1,61 @@
+/*
+ * One key's load, from when a reader takes it on until it ends. A source lists at most one for a
+ * key, and other readers in the process wait for that one instead of asking Redis for the lease.
+ */
+#ifndef L1_SOURCE_LOAD_H
+#define L1_SOURCE_LOAD_H
+
+#include "cache/coherence.h"
+#include "source/lease.h"
+
+struct l1_load {
+    l1_source *source;
+    l1_bytes key;
+
+    /* Under the source's lock. */
+    UT_hash_handle hh;
+    l1_load *prev, *next; /* in the refresh queue */
+    size_t references;
+    bool listed, queued, has_permit, is_ticket;
+    const void *runner;  /* names the thread that is inside the loader */
+    uint64_t renewed_at; /* 0 unless there is a lease to renew */
+    l1_status shared_failure;
+    struct latch ended;
+
+    /* The leader's. The lease is fixed while it is renewed. */
+    struct fill *snapshot; /* what the claim expects to find; NULL to load without Redis */
+    struct lease lease;
+    struct watch watch; /* fences a load without a lease */
+    struct change *change;
+    bool is_refresh;
+    uint64_t due_before; /* a queued refresh is for a value that is fresh no longer than this */
+    uint64_t deadline, began;
+
+    /* The result: L1_NOT_CACHED while there is none, and if it ends without one. */
+    l1_status outcome;
+    struct error failure;
+    char *value;
+    size_t value_len;
+    uint64_t ttl_ms;
+    bool do_not_store, stored, ran_out_of_time;
+};
+
+/* ---- With the source's lock held ---- */
+
+l1_load *load_find(l1_source *source, l1_bytes key);
+
+/* Lists a load and returns its one reference, or NULL with the error set. */
+l1_load *load_new(l1_source *source, l1_bytes key);
+
+/* Lets its waiters go on, and makes room for another load of the key. Harmless to repeat. */
+void load_unlist(l1_load *load);
+
+/* ---- Without it ---- */
+
+void load_end(l1_load *load);
+void load_release(l1_load *load);
+
+/* Records the calling thread's error as the outcome, unless there is a failure already. */
+void load_take_error(l1_load *load);
+
+#endif

@@ -1,0 +1,26 @@
+/* Waits for Redis, and remembers when it failed, so that callers need not each find out. */
+#ifndef L1_SOURCE_OUTAGE_H
+#define L1_SOURCE_OUTAGE_H
+
+#include "cache/change.h"
+
+/* Whether the server that owns the key is known to be down or silent. */
+bool outage_is_on(l1_source *source, l1_bytes key);
+
+/* The end of the cache's timeout from now, or `deadline` if that comes first. */
+uint64_t outage_deadline(const l1_source *source, uint64_t deadline);
+
+/* request_await until either deadline. Once one request has timed out, the next do not wait. */
+l1_status outage_await(l1_source *source, struct request *request, const struct node *node,
+                       uint64_t deadline);
+
+/* Likewise, and releases the change. NULL, for which memory ran out, is L1_ERR_NO_MEMORY. */
+l1_status outage_await_and_release(l1_source *source, struct change *change, uint64_t deadline);
+
+/* Records that Redis took longer than the cache's timeout. */
+void outage_note_silence(l1_source *source);
+
+/* Requests in flight for one call, few enough for Redis to answer well within a timeout. */
+#define REQUESTS_AT_ONCE 512
+
+#endif

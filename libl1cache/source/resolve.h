@@ -1,0 +1,14 @@
+/* Answers the keys of one read that L1's quick path could not. */
+#ifndef L1_SOURCE_RESOLVE_H
+#define L1_SOURCE_RESOLVE_H
+
+#include "source/source.h"
+
+/*
+ * Answers each value whose status is L1_NOT_CACHED, and returns L1_OK or the first failure. With
+ * `ticket`, there is one key, and a load of it is handed out instead of run.
+ */
+l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l1_read_options *how,
+                  l1_value *values, l1_load **ticket);
+
+#endif
