@@ -150,6 +150,22 @@ def memory_chart(tables: Tables) -> Chart:
     return Chart("Memory per entry", "Resident bytes; shorter is better.", {heading: bars})
 
 
+def defence_chart(
+    title: str, tables: Tables, heading: str, field: str, table: str = "cases"
+) -> Chart:
+    def bars(rows: list[Row], name: str, per_unit: float = 1) -> list[Bar]:
+        return [
+            Bar(row["case"], row[name] / per_unit, ours=not row["case"].endswith(("plain", "off")))
+            for row in rows
+        ]
+
+    panels = {
+        heading: bars(tables[table], field),
+        "p99.9 latency of a read, ms": bars(tables["cases"], "p99.9_ns", 1e6),
+    }
+    return Chart(title, "SQLite is the origin. Grey bars have no defence; shorter is better.", panels)
+
+
 CHARTS: dict[str, Callable[[Tables], Chart]] = {
     "workload": lambda tables: latency_chart("Latency of a read", tables["speed"], "client"),
     "hits": lambda tables: hit_chart("The cost of a hit", tables),
@@ -159,6 +175,26 @@ CHARTS: dict[str, Callable[[Tables], Chart]] = {
     "misses": misses_chart,
     "invalidation": invalidation_chart,
     "memory": memory_chart,
+    "source-hits": lambda tables: hit_chart("A hit through a source against l1_get", tables),
+    "stampede": lambda tables: defence_chart(
+        "Every thread misses one key", tables, "Origin queries for the key", "per_key"
+    ),
+    "expiry": lambda tables: defence_chart(
+        "A hot key keeps expiring", tables, "Origin queries per expiry", "per_expiry"
+    ),
+    "penetration": lambda tables: defence_chart(
+        "Keys that do not exist", tables, "Origin queries per 100 reads", "origin_percent"
+    ),
+    "avalanche": lambda tables: defence_chart(
+        "All keys expire, or Redis is killed",
+        tables,
+        "Origin queries in the busiest second",
+        "peak_per_s",
+        "origin",
+    ),
+    "races": lambda tables: defence_chart(
+        "A write overtakes a slow load", tables, "Old values left in Redis", "old_stored"
+    ),
 }
 
 

@@ -1,6 +1,7 @@
 cjson = dependency('libcjson', required: get_option('bench'), include_type: 'system')
 lzma = dependency('liblzma', required: get_option('bench'))
-if not (cjson.found() and lzma.found())
+sqlite = dependency('sqlite3', required: get_option('bench'))
+if not (cjson.found() and lzma.found() and sqlite.found())
   subdir_done()
 endif
 
@@ -43,6 +44,19 @@ bench_harness_dep = declare_dependency(
   dependencies: bench_harness_needs,
 )
 
+bench_fleet_needs = [bench_harness_dep, sqlite]
+bench_fleet_dep = declare_dependency(
+  link_with: static_library('bench_fleet',
+    'fleet/fleet.c',
+    'fleet/origin.c',
+    'fleet/reader.c',
+    'fleet/shared.c',
+    dependencies: bench_fleet_needs,
+    override_options: bench_options,
+  ),
+  dependencies: bench_fleet_needs,
+)
+
 # The peers call their shared libraries as directly as l1cache.h lets a program call ours.
 peer_arguments = ['-fno-plt']
 if get_option('b_sanitize').contains('thread')
@@ -79,12 +93,18 @@ endif
 l1bench = executable('l1bench',
   'l1bench.c',
   'options.c',
+  'scenarios/avalanche.c',
   'scenarios/churn.c',
+  'scenarios/expiry.c',
+  'scenarios/filter_cost.c',
   'scenarios/hit_race.c',
   'scenarios/hits.c',
   'scenarios/invalidation.c',
   'scenarios/memory.c',
   'scenarios/misses.c',
+  'scenarios/penetration.c',
+  'scenarios/races.c',
+  'scenarios/stampede.c',
   'scenarios/workload.c',
   'subjects/ck_hs_epoch.c',
   'subjects/library.c',
@@ -92,7 +112,7 @@ l1bench = executable('l1bench',
   'subjects/subject.c',
   'subjects/uthash_rwlock.c',
   c_args: peer_arguments,
-  dependencies: [bench_harness_dep, hyperclock_dep, ck, xxhash_headers],
+  dependencies: [bench_fleet_dep, hyperclock_dep, ck, xxhash_headers],
   override_options: bench_options,
   build_rpath: rocksdb_libraries,
   install: true,

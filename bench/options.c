@@ -43,7 +43,8 @@ static const struct option_spec specs[] = {
      .choices = "optin bcast"},
     {"case", "NAME", "only the cases that begin with NAME", CHOICE, FIELD(only_case)},
     {"peer", "NAME", "only the peers that begin with NAME", CHOICE, FIELD(only_peer)},
-    {"threads", "N", "threads that read at once", COUNT, FIELD(threads), 1, 1024},
+    {"processes", "N", "processes, each with a cache of its own", COUNT, FIELD(processes), 1, 64},
+    {"threads", "N", "threads that read at once, in each process", COUNT, FIELD(threads), 1, 1024},
     {"keys", "N", "distinct keys", COUNT, FIELD(keys), 1, 1e9},
     {"distribution", "NAME", "which keys are read", CHOICE, FIELD(distribution),
      .choices = "hot zipf uniform"},
@@ -54,6 +55,9 @@ static const struct option_spec specs[] = {
     {"read-rate", "N", "reads per second", COUNT, FIELD(read_rate), 1, 1e7},
     {"write-rate", "N", "writes per second by another connection", COUNT, FIELD(write_rate), 0,
      1e7},
+    {"load-time", "SECONDS", "added to each query of the origin", SECONDS, FIELD(load_time), 0, 5},
+    {"load-limit", "N", "the source's max_loads_per_second", COUNT, FIELD(load_limit), 1, 1e7},
+    {"ttl", "SECONDS", "how long a loaded value is fresh", SECONDS, FIELD(ttl), 0.01, 3600},
     {"memory", "BYTES", "the cache's max_memory, such as 256M or 1G", BYTES, FIELD(memory),
      64 * KIB, 32 * GIB},
     {"no-huge-pages", NULL, "open the cache with L1_NO_HUGE_PAGES", FLAG, FIELD(no_huge_pages)},
@@ -77,7 +81,9 @@ enum {
 static const struct scenario *const scenarios[] = {
     &workload_scenario,     &hits_scenario,   &sizes_scenario,
     &mget_scenario,         &churn_scenario,  &misses_scenario,
-    &invalidation_scenario, &memory_scenario, NULL};
+    &invalidation_scenario, &memory_scenario, &source_hits_scenario,
+    &stampede_scenario,     &expiry_scenario, &penetration_scenario,
+    &avalanche_scenario,    &races_scenario,  NULL};
 
 static bool has_word(const char *words, const char *word, bool beginning_will_do)
 {

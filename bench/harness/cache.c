@@ -33,7 +33,9 @@ size_t cache_budget_for(const struct keyset *keys)
     return MAX(needed + needed / 2, MAX(SMALLEST_BUDGET, 16 * keys->value_len));
 }
 
-void cache_read_keys(l1_cache *cache, const struct keyset *keys, size_t first, size_t count)
+/* Through the source, if there is one. */
+static void read_keys(l1_cache *cache, l1_source *source, const struct keyset *keys, size_t first,
+                      size_t count)
 {
     for (size_t done = 0; done < count; done += CACHE_BATCH) {
         l1_bytes batch[CACHE_BATCH];
@@ -41,21 +43,45 @@ void cache_read_keys(l1_cache *cache, const struct keyset *keys, size_t first, s
         size_t size = MIN(count - done, CACHE_BATCH);
         for (size_t i = 0; i < size; i++)
             batch[i] = keyset_key(keys, first + done + i);
-        cache_require(l1_mget(cache, batch, size, values), "l1_mget");
+        cache_require(source ? l1_source_mget(source, batch, size, values)
+                             : l1_mget(cache, batch, size, values),
+                      "a batch read");
         for (size_t i = 0; i < size; i++) {
-            cache_require(values[i].status, "l1_mget, for a key that was stored,");
+            cache_require(values[i].status, "a batch read, for a key that was stored,");
             l1_release(&values[i]);
         }
     }
 }
 
-void cache_warm(l1_cache *cache, const struct keyset *keys)
+void cache_read_keys(l1_cache *cache, const struct keyset *keys, size_t first, size_t count)
+{
+    read_keys(cache, NULL, keys, first, count);
+}
+
+static void warm(l1_cache *cache, l1_source *source, const struct keyset *keys)
 {
     for (size_t first = 0; first < keys->count; first += KEYS_PER_PROGRESS_STEP) {
         exit_if_interrupted();
         progress_detail("filling the cache, %zu%%", first * 100 / keys->count);
-        cache_read_keys(cache, keys, first, MIN(keys->count - first, KEYS_PER_PROGRESS_STEP));
+        read_keys(cache, source, keys, first, MIN(keys->count - first, KEYS_PER_PROGRESS_STEP));
     }
+}
+
+void cache_warm(l1_cache *cache, const struct keyset *keys)
+{
+    warm(cache, NULL, keys);
+}
+
+void cache_warm_source(l1_source *source, const struct keyset *keys)
+{
+    warm(NULL, source, keys);
+}
+
+l1_source *cache_open_source(l1_cache *cache, const l1_source_options *options)
+{
+    l1_source *source;
+    cache_require(l1_source_open(cache, options, &source), "l1_source_open");
+    return source;
 }
 
 l1_cache *cache_open_full(const struct keyset *keys)

@@ -21,6 +21,11 @@ void cache_warm(l1_cache *cache, const struct keyset *keys);
 /* Opens a cache that holds every key of the loaded keyset. */
 l1_cache *cache_open_full(const struct keyset *keys);
 
+l1_source *cache_open_source(l1_cache *cache, const l1_source_options *options);
+
+/* Like cache_warm, with l1_source_mget. */
+void cache_warm_source(l1_source *source, const struct keyset *keys);
+
 enum {
     CACHE_BATCH = 250
 };

@@ -8,6 +8,9 @@
 #include "common/report.h"
 #include "common/statistics.h"
 
+/* Of a turn's time: enough to win back the CPU's caches from the previous contender. */
+#define WARM_UP_SHARE 0.25
+
 enum {
     MAX_CONTENDERS = 8
 };

@@ -14,6 +14,7 @@ struct settings {
     const char *trace;
     const char *only_case;
     const char *only_peer;
+    size_t processes;
     size_t threads;
     size_t keys;
     size_t key_size;
@@ -22,9 +23,12 @@ struct settings {
     size_t max_staleness_ms;
     size_t read_rate;
     size_t write_rate;
+    size_t load_limit;
     size_t rounds;
     double round_time;
     double duration;
+    double load_time;
+    double ttl;
     bool no_huge_pages;
     bool cold;
     bool json;

@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-/* Of a turn's time: enough to win back the CPU's caches from the previous contender. */
-#define WARM_UP_SHARE 0.25
-
 enum {
     TURN_ATTEMPTS = 5
 };
@@ -229,6 +226,8 @@ void hit_race_finish(struct hit_race *race)
     report_note(race->results, "l1_ns, peer_ns: time per key on each thread, to get it, read its "
                                "first byte and release it.");
     report_note(race->results, SPEEDUP_NOTE);
+    if (race->peers[0] == &l1_source_get_subject)
+        return;
     report_note(race->results, "The in-process peers do less: none checks a TTL or stays coherent "
                                "with Redis.");
     if (!race->settings->no_huge_pages)

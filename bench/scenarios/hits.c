@@ -1,4 +1,4 @@
-/* The three scenarios that time hits: single reads, other sizes, and batches. */
+/* The scenarios that time hits: single reads, other sizes, batches, and through a source. */
 #include "scenarios/hit_race.h"
 #include "scenarios/scenario.h"
 
@@ -55,6 +55,13 @@ static const char *run_mget(const struct settings *settings, report *results)
 {
     return race_standard_keys((struct hit_race){settings, results, &l1_mget_subject, table_peers,
                                                 .against_redis = false});
+}
+
+static const char *run_source_hits(const struct settings *settings, report *results)
+{
+    static const struct subject *const peers[] = {&l1_source_get_subject, NULL};
+    return race_standard_keys(
+        (struct hit_race){settings, results, &l1_get_subject, peers, .against_redis = false});
 }
 
 static const char *run_sizes(const struct settings *settings, report *results)
@@ -114,3 +121,14 @@ const struct scenario mget_scenario = {
     .peers = TABLE_PEER_NAMES " none",
     .defaults = {.value_size = DEFAULT_VALUE_SIZE, .rounds = DEFAULT_ROUNDS, .round_time = 0.1},
     .run = run_mget};
+
+const struct scenario source_hits_scenario = {
+    .name = "source-hits",
+    .summary = "l1_source_get hits against l1_get hits",
+    .method =
+        "The cases of `hits`, where the peer is a source with its defaults, on a cache of its\n"
+        "own. So `speedup` is what a hit through a source costs, in l1_get hits.\n",
+    .options = "case threads keys value-size memory no-huge-pages rounds round-time",
+    .cases = "hot zipf uniform",
+    .defaults = {.value_size = DEFAULT_VALUE_SIZE, .rounds = DEFAULT_ROUNDS, .round_time = 0.1},
+    .run = run_source_hits};

@@ -24,6 +24,7 @@ enum {
 };
 
 extern const struct scenario workload_scenario, hits_scenario, sizes_scenario, mget_scenario,
-    churn_scenario, misses_scenario, invalidation_scenario, memory_scenario;
+    churn_scenario, misses_scenario, invalidation_scenario, memory_scenario, source_hits_scenario,
+    stampede_scenario, expiry_scenario, penetration_scenario, avalanche_scenario, races_scenario;
 
 #endif

@@ -2,6 +2,9 @@
 #include "subjects/subject.h"
 
 #include "harness/cache.h"
+#include "harness/target.h"
+
+#include <stdlib.h>
 
 static void *open_cache(const struct keyset *keys, size_t threads)
 {
@@ -74,3 +77,63 @@ const struct subject l1_mget_subject = {.name = "libl1cache",
                                         .read = read_batches,
                                         .misses = count_misses,
                                         .close = close_cache};
+
+struct sourced {
+    l1_cache *cache;
+    l1_source *source;
+};
+
+static l1_status refuse_to_load(void *context, l1_bytes key, l1_load *load)
+{
+    (void)context;
+    (void)key;
+    return l1_load_fail(load, "every key should be in Redis");
+}
+
+static void *open_source(const struct keyset *keys, size_t threads)
+{
+    (void)threads;
+    l1_source_options options = L1_SOURCE_OPTIONS_INIT;
+    options.name = "hits";
+    options.load = refuse_to_load;
+    options.ttl_ms = target_ttl_ms();
+    struct sourced *state = must_allocate(1, sizeof *state);
+    state->cache = target_open_cache(cache_budget_for(keys), 0);
+    state->source = cache_open_source(state->cache, &options);
+    cache_warm_source(state->source, keys);
+    return state;
+}
+
+HIT_FUNCTION source_hit(void *source, l1_bytes key)
+{
+    l1_value value;
+    return first_byte_and_release(l1_source_get(source, key, &value), &value);
+}
+
+static uint64_t read_source(void *state, size_t thread, const char *keys, size_t key_len,
+                            size_t count)
+{
+    (void)thread;
+    return hit_loop(source_hit, ((struct sourced *)state)->source, keys, key_len, count);
+}
+
+static uint64_t count_source_misses(void *state)
+{
+    return count_misses(((struct sourced *)state)->cache);
+}
+
+static void close_source(void *state)
+{
+    struct sourced *sourced = state;
+    l1_source_close(sourced->source);
+    l1_close(sourced->cache);
+    free(sourced);
+}
+
+const struct subject l1_source_get_subject = {.name = "l1_source_get",
+                                              .configuration = "defaults",
+                                              .keys_per_step = HITS_PER_STEP,
+                                              .open = open_source,
+                                              .read = read_source,
+                                              .misses = count_source_misses,
+                                              .close = close_source};

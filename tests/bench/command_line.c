@@ -13,6 +13,7 @@
 #define BRIEF_WORKLOAD "--keys 50 --duration 0.1 --json"
 #define ENDLESS_WORKLOAD "--keys 50 --duration 600"
 #define BRIEF_ROUNDS "--keys 100 --rounds 1 --round-time 0.002"
+#define SMALL_FLEET "--processes 2 --threads 2"
 
 enum {
     OUTPUT_SIZE = 1 << 16,
@@ -73,14 +74,18 @@ static void run(const char *arguments)
     expect_end(0, "");
 }
 
-/* From a table's first row. */
-static double figure(const char *table, const char *name)
+static double figure_in_row(const char *table, int row, const char *name)
 {
     cJSON *rows = cJSON_GetObjectItem(cJSON_GetObjectItem(t.json, "tables"), table);
-    cJSON *field = cJSON_GetObjectItem(cJSON_GetArrayItem(rows, 0), name);
+    cJSON *field = cJSON_GetObjectItem(cJSON_GetArrayItem(rows, row), name);
     if (!cJSON_IsNumber(field))
         fail_msg("no %s in the table %s of: %s", name, table, t.printed);
     return cJSON_GetNumberValue(field);
+}
+
+static double figure(const char *table, const char *name)
+{
+    return figure_in_row(table, 0, name);
 }
 
 static int clean_up(void **state)
@@ -202,6 +207,7 @@ static void every_scenario_runs_on_a_private_redis(void **state)
         {"hits " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"sizes --case zipf --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"mget " BRIEF_ROUNDS, "summary", "geometric_mean"},
+        {"source-hits --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"churn " BRIEF_ROUNDS, "seen", "reads_per_s"},
         {"misses --threads 3 " BRIEF_ROUNDS, "cases", "speedup"},
         {"invalidation " BRIEF_ROUNDS, "cases", "writes"},
@@ -210,6 +216,54 @@ static void every_scenario_runs_on_a_private_redis(void **state)
         run(formatted("%s --json", runs[i][0]));
         assert_true(figure(runs[i][1], runs[i][2]) > 0);
     }
+}
+
+static void a_stampede_reaches_the_origin_once_through_a_source(void **state)
+{
+    (void)state;
+    run("stampede " SMALL_FLEET " --load-time 0.02 --rounds 2 --json");
+    assert_true(figure("cases", "reads") == 8);
+    assert_true(figure("cases", "per_key") >= 1);
+    assert_true(figure_in_row("cases", 1, "per_key") == 1);
+    assert_true(figure_in_row("cases", 1, "woken_max_ns") > 0);
+}
+
+static void a_hot_key_is_read_under_each_defence(void **state)
+{
+    (void)state;
+    run("expiry " SMALL_FLEET " --read-rate 400 --load-time 0.002 --ttl 0.04 --rounds 2 --json");
+    assert_true(figure("cases", "waited") == figure("cases", "queries"));
+    for (int row = 0; row < 4; row++)
+        assert_true(figure_in_row("cases", row, "reads") > 0);
+}
+
+static void unknown_keys_are_stopped_by_the_filter_and_by_remembered_absence(void **state)
+{
+    (void)state;
+    run("penetration " SMALL_FLEET " --keys 2000 --rounds 1 --round-time 0.002 --json");
+    assert_true(figure("cases", "origin_percent") == 100);
+    assert_true(figure_in_row("cases", 2, "origin_percent") < 5);
+    assert_true(figure_in_row("cases", 4, "queries") == 1);
+    assert_true(figure_in_row("cost", 3, "in_hits") > 0);
+}
+
+static void the_origin_is_metered_through_an_avalanche(void **state)
+{
+    (void)state;
+    run("avalanche --processes 2 --threads 6 --keys 200 --read-rate 1000 --ttl 1 --duration 0.15 "
+        "--json");
+    assert_true(figure("origin", "peak_per_s") <= figure("cases", "queries"));
+    assert_true(figure_in_row("origin", 6, "peak_at_once") <=
+                figure_in_row("origin", 6, "limit_at_once"));
+}
+
+static void every_forced_race_is_lost_without_a_source_and_none_with_one(void **state)
+{
+    (void)state;
+    run("races --keys 30 --json");
+    assert_true(figure("cases", "old_stored") == 30);
+    assert_true(figure("cases", "old_reads") == 30);
+    assert_true(figure_in_row("cases", 1, "old_stored") == 0);
 }
 
 static void mistakes_in_the_command_line_are_named(void **state)
@@ -228,6 +282,7 @@ static void mistakes_in_the_command_line_are_named(void **state)
         {"hit", "no scenario \"hit\""},
         {"hits --case cold", "hot zipf uniform"},
         {"hits --write-rate 5", "does not take --write-rate"},
+        {"avalanche --url redis://unused", "needs a private Redis"},
         {"misses --keys 1 --case set --peer tracked", "no case runs"}};
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
         start(mistakes[i][0]);
@@ -252,6 +307,11 @@ int main(int argc, char **argv)
         CASE_WITH_CLEAN_UP(reads_of_an_old_version_fail_the_run),
         CASE_WITH_CLEAN_UP(scenarios_that_take_a_url_leave_the_users_redis_as_it_was),
         CASE_WITH_CLEAN_UP(every_scenario_runs_on_a_private_redis),
+        CASE_WITH_CLEAN_UP(a_stampede_reaches_the_origin_once_through_a_source),
+        CASE_WITH_CLEAN_UP(a_hot_key_is_read_under_each_defence),
+        CASE_WITH_CLEAN_UP(unknown_keys_are_stopped_by_the_filter_and_by_remembered_absence),
+        CASE_WITH_CLEAN_UP(the_origin_is_metered_through_an_avalanche),
+        CASE_WITH_CLEAN_UP(every_forced_race_is_lost_without_a_source_and_none_with_one),
         CASE_WITH_CLEAN_UP(mistakes_in_the_command_line_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
