@@ -181,3 +181,24 @@ CASE(garbage_on_the_command_connection_fails_only_the_write)
     WAIT_UNTIL(set_text(t->cache, "a", "v") == L1_OK);
     assert_peek(t->cache, "k", "mock");
 }
+
+CASE(no_request_is_lost_behind_one_that_ends_with_the_send_buffer)
+{
+    enum {
+        TWO_BUFFERS = 128 * KIB,
+        MORE_THAN_FRAMING = 40
+    };
+    client_run(t->other, "MSET a first b second");
+    open_cache(t);
+    char *long_key = allocate(TWO_BUFFERS, 1);
+    l1_read_options how = {.size = sizeof how, .flags = L1_READ_BYPASS, .timeout_us = 5000000};
+    for (size_t len = TWO_BUFFERS - MORE_THAN_FRAMING; len <= TWO_BUFFERS; len++) {
+        l1_bytes keys[] = {{long_key, len}, l1_str("a"), l1_str("b")};
+        l1_value values[COUNT_OF(keys)];
+        assert_ok(l1_mget_with(t->cache, keys, COUNT_OF(keys), &how, values));
+        assert_string_equal(value_text(&values[1]), "first");
+        assert_string_equal(value_text(&values[2]), "second");
+        release_all(values, COUNT_OF(values));
+    }
+    free(long_key);
+}

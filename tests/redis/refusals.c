@@ -132,6 +132,7 @@ CASE(an_unsuitable_server_is_refused_with_the_reason)
         {"HELLO", "+OK\r\n", "RESP3"},
         {"HELLO", "%2\r\n+proto\r\n:3\r\n+mode\r\n+cluster\r\n", "cluster"},
         {"HELLO", "%2\r\n+proto\r\n:3\r\n$4\r\nmode\r\n$8\r\nsentinel\r\n", "sentinel"},
+        {"HELLO", "%2\r\n+proto\r\n:3\r\n+role\r\n+replica\r\n", "replica"},
         {"CLIENT TRACKING", "-ERR unknown subcommand\r\n", "tracking"},
     };
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
