@@ -32,11 +32,30 @@ if not get_option('store_only')
       'writing',
     ],
     'redis': ['addresses', 'protocol', 'reconnection', 'refusals'],
+    'source': [
+      'absence',
+      'arguments',
+      'batches',
+      'companions',
+      'early_refresh',
+      'fences',
+      'filter',
+      'invalidation',
+      'leases',
+      'limits',
+      'outage',
+      'reading',
+      'reentrancy',
+      'refresh_threads',
+      'stale_values',
+      'tickets',
+      'waiting',
+    ],
   }
   foreach suite, names : behaviours
     foreach name : names
       program = executable(suite + '_' + name, suite / name + '.c', dependencies: fixture_dep)
-      test(name, program, suite: suite, timeout: 300)
+      test(name, program, suite: suite, timeout: 300, workdir: meson.project_source_root())
     endforeach
   endforeach
 

@@ -3,10 +3,6 @@
 
 #include <stdlib.h>
 
-enum {
-    HOUR_MS = 3600 * 1000
-};
-
 static l1_status set_with(fixture *t, const char *value, uint32_t flags, uint64_t ttl_ms)
 {
     l1_write_options how = {.size = sizeof how, .flags = flags, .ttl_ms = ttl_ms};

@@ -56,8 +56,10 @@ the_readme_shows_the_quickstart() {
 }
 
 only_the_headers_functions_are_exported() {
-    sed -n 's/^L1_API .*[ *]\(l1_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/*.h | sort >"$stage/declared"
+    sed -n 's/^L1_API .*[ *]\(l1_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/{,l1cache/}*.h |
+        sort >"$stage/declared"
     grep -qx l1_get "$stage/declared"
+    grep -qx l1_source_get "$stage/declared"
     # Type A is the name of a symbol version.
     nm --dynamic --defined-only "$libraries/libl1cache.so" |
         awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort | diff "$stage/declared" -

@@ -1,6 +1,8 @@
 /* Whatever bytes arrive, in whatever pieces, replies stay with their requests or the link ends. */
 #include "fixture.h"
 
+#include <stdlib.h>
+
 #define VALUE_REPLY "$5\r\nvalue\r\n"
 
 CASE(replies_and_pushes_may_arrive_a_byte_at_a_time)

@@ -12,6 +12,7 @@
 struct call {
     call *next;
     const char *(*function)(void *context);
+    const char *(*keyed_function)(void *context, const char *key); /* or this one */
     void *context;
     l1_cache *cache;
     const char *key;
@@ -29,7 +30,9 @@ static void *run_call(void *argument)
 {
     call *self = argument;
     self->thread_id = gettid();
-    snprintf(self->outcome, sizeof self->outcome, "%s", self->function(self->context));
+    const char *outcome = self->function ? self->function(self->context)
+                                         : self->keyed_function(self->context, self->key);
+    snprintf(self->outcome, sizeof self->outcome, "%s", outcome);
     self->ended = true;
     return NULL;
 }
@@ -103,6 +106,12 @@ call *start_sync(l1_cache *cache)
 call *start_call(const char *(*function)(void *context), void *context)
 {
     return launch((call){.function = function, .context = context});
+}
+
+call *start_keyed_call(const char *(*function)(void *context, const char *key), void *context,
+                       const char *key)
+{
+    return launch((call){.keyed_function = function, .context = context, .key = key});
 }
 
 bool call_has_ended(const call *self)

@@ -13,6 +13,8 @@ call *start_sync(l1_cache *cache);
 
 /* Likewise for any function that returns an outcome. */
 call *start_call(const char *(*function)(void *context), void *context);
+call *start_keyed_call(const char *(*function)(void *context, const char *key), void *context,
+                       const char *key);
 
 bool call_has_ended(const call *self);
 void call_send_signal(const call *self, int signal_number);

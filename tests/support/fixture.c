@@ -18,12 +18,27 @@ fixture *fixture_create(uint32_t tracking_mode)
                               .max_staleness_ms = 10 * PATIENCE_MS,
                               .log = log_record,
                               .log_context = &t->log};
+    t->origin = ORIGIN_INIT;
+    t->source_options = (l1_source_options){.size = sizeof(l1_source_options),
+                                            .name = "test",
+                                            .flags = L1_NO_JITTER | L1_NO_EARLY_REFRESH,
+                                            .load = origin_load,
+                                            .load_many = origin_load_many,
+                                            .context = &t->origin,
+                                            .ttl_ms = HOUR_MS,
+                                            .slow_ms = HOUR_MS,
+                                            .timeout_ms = PATIENCE_MS,
+                                            .lease_ms = HOUR_MS};
     return t;
 }
 
 void close_caches(fixture *t)
 {
+    origin_release(&t->origin);
     finish_calls();
+    while (t->source_count > 0)
+        l1_source_close(t->sources[--t->source_count]);
+    t->source = NULL;
     while (t->cache_count > 0)
         l1_close(t->caches[--t->cache_count]);
     t->cache = NULL;
@@ -40,6 +55,7 @@ void close_all_but_server(fixture *t)
     if (t->mock)
         mock_stop(t->mock);
     keys_free_all();
+    origin_free(&t->origin);
     buffer_free(&t->log.lines);
 }
 

@@ -10,6 +10,7 @@
 #include "keys.h"
 #include "log_recorder.h"
 #include "mock.h"
+#include "origin.h"
 #include "outcome.h"
 #include "proxy.h"
 
@@ -17,7 +18,9 @@ enum {
     KIB = 1024,
     MIB = 1024 * KIB,
     MAX_CACHES = 16,
-    BRIEF_MS = 150 /* for limits that a case waits out */
+    BRIEF_MS = 150, /* for limits that a case waits out */
+    MINUTE_MS = 60 * 1000,
+    HOUR_MS = 60 * MINUTE_MS
 };
 
 typedef struct fixture {
@@ -33,8 +36,15 @@ typedef struct fixture {
     proxy *proxy;
     mock *mock;
 
+    /* For the next source (see sources.h). Nothing is left to chance, and no timer is near. */
+    l1_source_options source_options;
+    origin origin;
+    l1_source *source; /* the first that was opened */
+
     l1_cache *caches[MAX_CACHES];
     size_t cache_count;
+    l1_source *sources[MAX_CACHES];
+    size_t source_count;
 } fixture;
 
 typedef void (*case_fn)(fixture *t);
@@ -72,6 +82,7 @@ void open_through_proxy(fixture *t);
 /* Opens a cache whose timeout is BRIEF_MS, however long connecting takes. */
 void open_impatient_cache(fixture *t);
 
+/* Sources go first. */
 void close_caches(fixture *t);
 void close_all_but_server(fixture *t);
 

@@ -14,9 +14,11 @@ fixture_sources = files(
   'listener.c',
   'log_recorder.c',
   'mock.c',
+  'origin.c',
   'outcome.c',
   'proxy.c',
   'runner.c',
+  'sources.c',
   'unit.c',
   'wait.c',
 )

@@ -4,27 +4,27 @@ const char *value_text(const l1_value *value)
 {
     if (value->status != L1_OK)
         return l1_status_name(value->status);
-    return formatted("%.*s", (int)value->len, (const char *)value->data);
+    return formatted("%.*s%s", (int)value->len, (const char *)value->data,
+                     value->stale ? STALE("") : "");
 }
 
-static const char *read_text(l1_status (*read)(l1_cache *, l1_bytes, l1_value *), l1_cache *cache,
-                             const char *key)
+const char *consume_value(l1_status returned, l1_value *value)
 {
-    l1_value value;
-    l1_status status = read(cache, l1_str(key), &value);
-    const char *text = status == value.status ? value_text(&value) : "(two different statuses)";
-    l1_release(&value);
+    const char *text = returned == value->status ? value_text(value) : "(two different statuses)";
+    l1_release(value);
     return text;
 }
 
 const char *get_text(l1_cache *cache, const char *key)
 {
-    return read_text(l1_get, cache, key);
+    l1_value value;
+    return consume_value(l1_get(cache, l1_str(key), &value), &value);
 }
 
 const char *peek_text(l1_cache *cache, const char *key)
 {
-    return read_text(l1_peek, cache, key);
+    l1_value value;
+    return consume_value(l1_peek(cache, l1_str(key), &value), &value);
 }
 
 bool is_read_into_l1(l1_cache *cache, const char *key, const char *value)

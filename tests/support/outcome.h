@@ -12,9 +12,11 @@
 #define SUCCEEDED "L1_OK"
 #define ABSENT "L1_NOT_FOUND"
 #define NOT_CACHED "L1_NOT_CACHED"
+#define STALE(value) value " (stale)"
 
 /* These strings last as long as those of formatted(). */
 const char *value_text(const l1_value *value);
+const char *consume_value(l1_status returned, l1_value *value); /* also releases it */
 const char *get_text(l1_cache *cache, const char *key);
 const char *peek_text(l1_cache *cache, const char *key);
 
