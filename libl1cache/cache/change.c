@@ -12,8 +12,8 @@ static void on_reply(struct request *request, unsigned command, const struct rep
     if (part->depth != 0 || request->status < 0 || part->type == REPLY_STATUS)
         return;
     if (command + 1 < request->commands) {
-        if (part->type != REPLY_INTEGER && !change->revocation_is_optional)
-            request_refuse(request, part, "DEL of the companion of", &change->key);
+        if (part->type == REPLY_ERROR && !change->revocation_is_optional)
+            request_refuse(request, part, "a write to the companion of", &change->key);
     } else if (part->type == REPLY_INTEGER) {
         change->integer = part->integer;
     } else if (part->type == REPLY_NIL) {
@@ -49,13 +49,18 @@ static struct change *start(l1_cache *cache, const struct command *commands, siz
     return change;
 }
 
-struct change *change_overtaking(l1_cache *cache, struct command command, uint64_t deadline,
-                                 struct batch *batch)
+struct change *change_by_command(l1_cache *cache, struct command command,
+                                 enum revocation revocation, uint64_t deadline, struct batch *batch)
 {
+    if (revocation == REVOKE_NOTHING)
+        return start(cache, &command, 1, 1, deadline, batch);
     struct companion_name companion;
     if (!companion_name_init(&companion, command.arguments[1]))
         return NULL;
-    const struct command commands[] = {COMMAND(WORD("DEL"), companion.bytes), command};
+    struct command by_del = COMMAND(WORD("DEL"), companion.bytes);
+    struct command by_set =
+        COMMAND(WORD("SET"), companion.bytes, WORD(""), WORD("XX"), WORD("PX"), WORD("1"));
+    const struct command commands[] = {revocation == REVOKE_BY_DEL ? by_del : by_set, command};
     struct change *change = start(cache, commands, COUNT_OF(commands), 1, deadline, batch);
     companion_name_destroy(&companion);
     return change;

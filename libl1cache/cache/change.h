@@ -26,9 +26,18 @@ struct change {
  * name is a literal.
  */
 
-/* The key is the command's first argument. Its companion goes first, which revokes any lease (G6).
- */
-struct change *change_overtaking(l1_cache *cache, struct command command, uint64_t deadline,
+/* How the key's companion is removed first, which revokes any lease (G6). */
+enum revocation {
+    REVOKE_NOTHING,
+    REVOKE_BY_DEL,
+    /* Refused along with a SET when Redis is full. Otherwise the old value would lose its record.
+     */
+    REVOKE_BY_SET
+};
+
+/* The key is the command's first argument. */
+struct change *change_by_command(l1_cache *cache, struct command command,
+                                 enum revocation revocation, uint64_t deadline,
                                  struct batch *batch);
 
 /* An EVAL; the key is its first. */

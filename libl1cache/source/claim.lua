@@ -1,10 +1,10 @@
 -- Takes the lease if nothing has been stored, claimed or renewed since the caller read the two keys.
 -- Returns a digest of the key as it now is, or null.
 local key, companion = KEYS[1], KEYS[2]
-local seen, seen_ttl, seen_companion_ttl, lease, companion_ms, marker, marker_ms = unpack(ARGV)
+local seen, seen_ttl, claimable_ttl, lease, companion_ms, marker, marker_ms = unpack(ARGV)
 local ttl = redis.call('PTTL', key)
 if ttl == -1 or ttl > tonumber(seen_ttl) or (redis.call('GET', companion) or '') ~= seen or
-  redis.call('PTTL', companion) > tonumber(seen_companion_ttl) then
+  redis.call('PTTL', companion) > tonumber(claimable_ttl) then
   return false
 end
 local value = redis.call('GET', key)

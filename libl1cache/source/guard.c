@@ -55,7 +55,7 @@ void guard_report(l1_source *source, const struct error *failure)
 
 /* ---- Concurrency ---- */
 
-l1_status guard_enter(l1_source *source, bool wants_permit, uint64_t wait_until)
+l1_status guard_enter(l1_source *source, uint64_t wait_until)
 {
     struct guard *guard = &source->guard;
     for (;;) {
@@ -63,11 +63,11 @@ l1_status guard_enter(l1_source *source, bool wants_permit, uint64_t wait_until)
         if (guard_is_tripped(source, now))
             return error_set(L1_ERR_LIMITED, "the breaker stops loads for now, because %s",
                              guard->last_failure.message);
-        if (!wants_permit || guard->permits_out < source->options.max_concurrent_loads) {
+        if (guard->permits_out < source->options.max_concurrent_loads) {
             /* This load is the trial. Others wait for its success, or for the next period. */
             if (has_failed_often(source))
                 block(source, now);
-            guard->permits_out += wants_permit;
+            guard->permits_out++;
             return L1_OK;
         }
         if (now >= wait_until || latch_is_open(&source->closing))
@@ -102,22 +102,21 @@ static struct pace pace_of(uint32_t limit)
 
 /* These give the wait in microseconds, or L1_NOT_STORED if it would be too long. */
 static l1_status book_in_redis(l1_source *source, size_t count, uint64_t patience_us,
-                               uint64_t *wait_us)
+                               uint64_t deadline, uint64_t *wait_us)
 {
     struct pace pace = pace_of(source->options.max_loads_per_second);
     struct decimal numbers[3];
     struct batch batch = BATCH_INIT(batch);
-    uint64_t deadline = outage_deadline(source, NEVER);
     struct change *change = change_by_script(source->cache,
                                              EVAL(RATE_LUA, 1, l1_str(source->rate_key),
                                                   decimal_of(count * pace.interval_us, &numbers[0]),
                                                   decimal_of(pace.tolerance_us, &numbers[1]),
                                                   decimal_of(patience_us, &numbers[2])),
-                                             deadline, &batch);
+                                             outage_deadline(source, NEVER), &batch);
     if (change == NULL)
         return L1_ERR_NO_MEMORY;
-    batch_send(&batch, deadline);
-    l1_status status = outage_await(source, &change->request, change->node, NEVER);
+    batch_send(&batch, outage_deadline(source, deadline));
+    l1_status status = outage_await(source, &change->request, change->node, deadline);
     if (status == L1_OK)
         *wait_us = (uint64_t)change->integer;
     request_release(&change->request);
@@ -144,13 +143,14 @@ static uint64_t patience_until(uint64_t wait_until)
     return min_u64(excess_u64(wait_until, clock_now()) / MICROSECOND, LONGEST_WAIT_US);
 }
 
-l1_status guard_pace(l1_source *source, size_t count, bool offline, uint64_t wait_until)
+l1_status guard_pace(l1_source *source, size_t count, bool offline, uint64_t wait_until,
+                     uint64_t deadline)
 {
     uint64_t wait_us = 0;
     l1_status status = L1_OK;
     if (!offline && source->options.max_loads_per_second != 0)
-        status = book_in_redis(source, count, patience_until(wait_until), &wait_us);
-    if (status == L1_ERR_AUTH)
+        status = book_in_redis(source, count, patience_until(wait_until), deadline, &wait_us);
+    if (status == L1_ERR_AUTH || (status == L1_ERR_TIMEOUT && clock_now() >= deadline))
         return status;
     if (offline || status < 0)
         status = book_here(source, count, patience_until(wait_until), &wait_us);

@@ -19,15 +19,15 @@ struct guard {
 
 bool guard_is_tripped(const l1_source *source, uint64_t now);
 
-/* Passes the breaker, and takes a permit if one is wanted. Otherwise L1_ERR_LIMITED. */
-l1_status guard_enter(l1_source *source, bool wants_permit, uint64_t wait_until);
+/* Passes the breaker, and takes a permit. Otherwise L1_ERR_LIMITED. */
+l1_status guard_enter(l1_source *source, uint64_t wait_until);
 void guard_return_permit(struct guard *guard);
 
 /* ---- Without it ---- */
 
-/* Waits for the turn of `count` loads. L1_ERR_LIMITED, at once, if that comes after `wait_until`.
- */
-l1_status guard_pace(l1_source *source, size_t count, bool offline, uint64_t wait_until);
+/* Waits for the turn of `count` loads, or gives L1_ERR_LIMITED if it is after `wait_until`. */
+l1_status guard_pace(l1_source *source, size_t count, bool offline, uint64_t wait_until,
+                     uint64_t deadline);
 
 /* After the origin was asked. `failure` is NULL if it answered. */
 void guard_report(l1_source *source, const struct error *failure);

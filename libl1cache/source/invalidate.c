@@ -112,9 +112,9 @@ static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t cou
     uint64_t until = outage_deadline(source, NEVER);
     for (size_t i = 0; i < count; i++) {
         changes[i][0] = adds ? filter_add(source, keys[i], until, &batch) : NULL;
-        changes[i][1] =
-            deletes ? change_overtaking(source->cache, COMMAND(WORD("DEL"), keys[i]), until, &batch)
-                    : NULL;
+        changes[i][1] = deletes ? change_by_command(source->cache, COMMAND(WORD("DEL"), keys[i]),
+                                                    REVOKE_BY_DEL, until, &batch)
+                                : NULL;
     }
     batch_send(&batch, min_u64(until, deadline));
     struct error failure = {.status = L1_OK};

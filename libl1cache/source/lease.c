@@ -24,7 +24,8 @@ struct change *lease_claim(l1_load *load, struct batch *batch)
 {
     const struct fill *seen = load->snapshot;
     struct lease *lease = &load->lease;
-    struct freshness freshness = standing_of(seen).freshness;
+    struct standing standing = standing_of(seen);
+    struct freshness freshness = standing.freshness;
     uint64_t token = random_seed();
     uint64_t lease_ms = load->source->lease / MILLISECOND;
     /* If we die, the companion has to go on marking the old value as stale. */
@@ -39,9 +40,9 @@ struct change *lease_claim(l1_load *load, struct batch *batch)
     return start(load,
                  EVAL(CLAIM_LUA, 2, load->key, lease->companion.bytes, l1_str(seen->companion),
                       ttl_argument(seen->ttl_ms, &numbers[0]),
-                      ttl_argument(seen->companion_ttl_ms, &numbers[1]), l1_str(lease->record.text),
-                      decimal_of(lease->companion_ms, &numbers[2]), l1_str(lease->marker),
-                      decimal_of(lease_ms, &numbers[3])),
+                      ttl_argument(standing.claimable_ttl_ms, &numbers[1]),
+                      l1_str(lease->record.text), decimal_of(lease->companion_ms, &numbers[2]),
+                      l1_str(lease->marker), decimal_of(lease_ms, &numbers[3])),
                  batch);
 }
 

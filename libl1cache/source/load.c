@@ -48,11 +48,10 @@ void load_unlist(l1_load *load)
 
 void load_end(l1_load *load)
 {
-    /* A loader that ran out of its own reader's time says nothing about a more patient one. */
-    bool is_shared = load->outcome == L1_ERR_ORIGIN && !load->ran_out_of_time;
     pthread_mutex_lock(&load->source->lock);
-    if (is_shared && load->listed)
-        load->shared_failure = load->outcome;
+    /* Once the latch is open, waiters read this without the lock. */
+    if (load->listed)
+        load->finished = true;
     load_unlist(load);
     pthread_mutex_unlock(&load->source->lock);
 }

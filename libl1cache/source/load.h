@@ -19,7 +19,7 @@ struct l1_load {
     bool listed, queued, has_permit, is_ticket;
     const void *runner;  /* names the thread that is inside the loader */
     uint64_t renewed_at; /* 0 unless there is a lease to renew */
-    l1_status shared_failure;
+    bool finished;       /* it has ended, and its result may be read */
     struct latch ended;
 
     /* The leader's. The lease is fixed while it is renewed. */
@@ -37,6 +37,7 @@ struct l1_load {
     char *value;
     size_t value_len;
     uint64_t ttl_ms;
+    uint64_t shareable_until; /* without Redis, reads that began before this may copy it */
     bool do_not_store, stored, ran_out_of_time;
 };
 

@@ -33,6 +33,22 @@ bool loading_is_own(l1_source *source, l1_bytes key)
     return own;
 }
 
+void loading_wait(l1_source *source, struct latch *latch, uint64_t until)
+{
+    bool lends = is_inside_loader(source);
+    if (lends) {
+        pthread_mutex_lock(&source->lock);
+        guard_return_permit(&source->guard);
+        pthread_mutex_unlock(&source->lock);
+    }
+    latch_wait(latch, until);
+    if (lends) {
+        pthread_mutex_lock(&source->lock);
+        source->guard.permits_out++;
+        pthread_mutex_unlock(&source->lock);
+    }
+}
+
 /* ---- Beginning ---- */
 
 static bool is_offline(const l1_load *load)
@@ -54,7 +70,7 @@ static bool take_claim(l1_load *load, struct batch *releases)
     l1_status status = claim != NULL
                            ? outage_await(source, &claim->request, claim->node, load->deadline)
                            : error_no_memory();
-    if (status == L1_OK) {
+    if (claim != NULL && status == L1_OK) {
         memcpy(load->lease.digest, claim->text, sizeof claim->text);
         pthread_mutex_lock(&source->lock);
         load->renewed_at = clock_now();
@@ -127,16 +143,17 @@ static void refuse(l1_source *source, l1_load **loads, size_t count, bool claime
 
 size_t loading_begin(l1_source *source, l1_load **loads, size_t count, uint64_t wait_until)
 {
-    /* A loader that reads other keys must not wait for the permit that it holds itself. */
+    /* A loader that reads other keys has passed the breaker, and holds a permit already. */
     bool wants_permit = !is_inside_loader(source);
     pthread_mutex_lock(&source->lock);
-    bool entered = guard_enter(source, wants_permit, wait_until) == L1_OK;
+    bool entered = !wants_permit || guard_enter(source, wait_until) == L1_OK;
     pthread_mutex_unlock(&source->lock);
     if (!entered)
         refuse(source, loads, count, false);
 
     size_t granted = entered ? claim_all(loads, count) : 0;
-    if (granted != 0 && guard_pace(source, granted, is_offline(loads[0]), wait_until) != L1_OK) {
+    if (granted != 0 && guard_pace(source, granted, is_offline(loads[0]), wait_until,
+                                   loads[0]->deadline) != L1_OK) {
         refuse(source, loads, granted, true);
         granted = 0;
     }
@@ -183,13 +200,18 @@ static void end_offline(l1_load *load)
 {
     uint64_t ttl = is_to_be_stored(load) ? ttl_for(load) : 0;
     bool absent = load->outcome == L1_NOT_FOUND;
+    /* Any write that a reader who began before now has to see has opened the watch by now. */
+    uint64_t now = clock_now();
+    if (ttl != 0 && !latch_is_open(&load->watch.changed))
+        load->shareable_until =
+            min_u64(now, time_after(load->began, load->source->cache->settings.max_staleness));
     if (ttl != 0)
         coherence_keep_private(
             load->source->cache, &load->watch,
             (struct store_item){.key = load->key,
                                 .value = {load->value, absent ? 0 : load->value_len},
                                 .absent = absent,
-                                .expiry = time_after(clock_now(), ttl)});
+                                .expiry = time_after(now, ttl)});
     watch_end(load->source->cache, &load->watch);
 }
 
@@ -363,8 +385,11 @@ void loading_renew(l1_source *source, uint64_t age)
     pthread_mutex_lock(&source->lock);
     for (l1_load *load = source->loads, *next; load != NULL; load = next) {
         next = load->hh.next;
-        if (load->is_ticket && now >= load->deadline)
+        if (load->is_ticket && now >= load->deadline) {
+            if (load->renewed_at != 0)
+                lease_release(load, &batch);
             load_unlist(load);
+        }
         if (load->renewed_at == 0 || now < load->renewed_at + age)
             continue;
         load->renewed_at = now;

@@ -11,11 +11,8 @@
 #include "source/loading.h"
 #include "source/outage.h"
 #include "source/refresher.h"
-#include "source/want.h"
+#include "source/vigil.h"
 #include "store/lookup.h"
-
-/* For a key whose changes Redis does not announce. */
-#define POLL_INTERVAL (10 * MILLISECOND)
 
 /* ---- L1 ---- */
 
@@ -161,8 +158,8 @@ static void take_on(struct call *call, struct want *want, uint64_t now)
         return;
     want->leased_until = 0;
     /* With something to fall back on, a slow origin is better left to a refresh thread. */
-    bool can_wait_less =
-        want_has_old_value(want) && now < want->error_until && want->snapshot != NULL;
+    bool can_wait_less = want_has_old_value(want) && now < want->error_until &&
+                         want->snapshot != NULL && !want->waited;
     pthread_mutex_lock(&source->lock);
     want->load =
         can_wait_less ? refresh_in_background(call, want, now) : load_find(source, want->key);
@@ -200,19 +197,10 @@ static void drop_load(struct want *want)
 /* Its own reader gets a result even if it was overtaken: the read began before that write. */
 static void take_result(struct call *call, struct want *want)
 {
-    l1_load *load = want->load;
-    if (load->outcome < 0) {
-        error_raise(&load->failure);
-        want_give_up(call, want);
-    } else if (load->outcome != L1_NOT_CACHED) {
-        want_end(call, want, L1_NOT_FOUND);
-        if (load->outcome == L1_OK) {
-            value_give(want->value, load->value, load->value_len);
-            load->value = NULL;
-        }
-    } else if (!want->done && want_is_servable(want, clock_now())) {
-        want_serve(call, want, clock_now());
-    }
+    want_take_result(call, want, want->load);
+    uint64_t now = clock_now();
+    if (!want->done && want_is_servable(want, now))
+        want_serve(call, want, now);
     drop_load(want);
 }
 
@@ -256,93 +244,15 @@ static void ask_origin(struct call *call, struct want *wants, size_t count, l1_l
     }
 }
 
-/* ---- Someone else's load ---- */
-
-struct vigil {
-    struct watch watch;
-    const struct want *on; /* NULL while there is no watch */
-};
-
-static void end_vigil(struct call *call, struct vigil *vigil)
-{
-    if (vigil->on != NULL)
-        watch_end(call->source->cache, &vigil->watch);
-    vigil->on = NULL;
-}
-
-/* A watch counts only if it began before the snapshot, so a new one leads to another round first.
- */
-static void await_lease(struct call *call, struct want *want, struct vigil *vigil, uint64_t until)
-{
-    bool untracked = want->snapshot->untracked;
-    if (untracked)
-        until = min_u64(until, clock_now() + POLL_INTERVAL);
-    if (vigil->on == want)
-        latch_wait(&vigil->watch.changed, min_u64(until, want->leased_until));
-    end_vigil(call, vigil);
-    watch_begin(call->source->cache, &vigil->watch, want->key);
-    vigil->on = want;
-}
-
-static bool is_blocked(const struct want *want)
-{
-    return !want->done &&
-           (want->load != NULL || (want->leased_until != 0 && want->snapshot != NULL));
-}
-
-static void stop_waiting(struct call *call, struct want *want, uint64_t patience)
-{
-    const char *name = call->source->name;
-    if (patience == 0)
-        error_set(L1_ERR_LIMITED, "someone else is loading \"%.64s\" of source \"%s\"",
-                  printable(want->key).text, name);
-    else
-        error_set(L1_ERR_TIMEOUT, "timed out waiting for the load of \"%.64s\" of source \"%s\"",
-                  printable(want->key).text, name);
-    want_give_up(call, want);
-}
-
-/* Waits for the first key that is blocked. The others have the same time to make progress. */
-static void await_others(struct call *call, struct want *wants, size_t count, struct vigil *vigil)
-{
-    uint64_t now = clock_now();
-    uint64_t until = call->deadline;
-    struct want *first = NULL;
-    for (struct want *want = wants; want < wants + count; want++) {
-        if (want->done || (want->load != NULL && latch_is_open(&want->load->ended) && now < until))
-            continue;
-        uint64_t patience = is_blocked(want) ? want_patience(call, want, now) : call->deadline;
-        if (now >= patience) {
-            stop_waiting(call, want, patience);
-        } else if (is_blocked(want)) {
-            source_count(call->source, COUNT_WAITS, !want->waited);
-            want->waited = true;
-            until = min_u64(until, patience);
-            first = first != NULL ? first : want;
-        }
-    }
-    if (first != NULL && first->load != NULL)
-        latch_wait(&first->load->ended, until);
-    else if (first != NULL)
-        await_lease(call, first, vigil, until);
-}
+/* ---- Rounds ---- */
 
 /* Returns whether the key is still open. */
-static bool end_round(struct call *call, struct want *want)
+static bool end_round(struct want *want)
 {
-    l1_load *load = want->load;
-    if (!want->done && load != NULL && latch_is_open(&load->ended) && load->shared_failure < 0) {
-        error_raise(&load->failure);
-        want_give_up(call, want);
-    }
     drop_load(want);
     drop_snapshot(want);
-    if (!want->done && clock_now() >= call->deadline)
-        stop_waiting(call, want, call->deadline);
     return !want->done;
 }
-
-/* ---- Rounds ---- */
 
 static void run_rounds(struct call *call, struct want *wants, size_t count, l1_load **loads)
 {
@@ -357,12 +267,12 @@ static void run_rounds(struct call *call, struct want *wants, size_t count, l1_l
             ask_redis(call, wants + i, min_u64(count - i, REQUESTS_AT_ONCE), first_round);
         for (size_t i = 0; i < count; i += together)
             ask_origin(call, wants + i, together, loads);
-        await_others(call, wants, count, &vigil);
+        vigil_await(call, wants, count, &vigil);
         open = false;
         for (size_t i = 0; i < count; i++)
-            open = end_round(call, &wants[i]) || open;
+            open = end_round(&wants[i]) || open;
     }
-    end_vigil(call, &vigil);
+    vigil_end(call, &vigil);
 }
 
 /* What needs no round. */
@@ -390,6 +300,7 @@ l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l
     call.source = source;
     call.how = how;
     call.ticket = ticket;
+    call.began = now;
     call.slow_at = time_after(now, source->slow);
     call.deadline = time_after(now, duration_option(how->timeout_us, MICROSECOND, source->timeout));
     call.failure.status = L1_OK;

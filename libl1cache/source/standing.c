@@ -72,13 +72,15 @@ static struct freshness freshness_of(const struct fill *fill, struct freshness r
 
 struct standing standing_of(const struct fill *fill)
 {
-    struct standing standing = {.answer = L1_NOT_CACHED};
+    struct standing standing = {.answer = L1_NOT_CACHED,
+                                .claimable_ttl_ms = fill->companion_ttl_ms};
     uint64_t companion_expiry = fill_expiry_of(fill, fill->companion_ttl_ms);
     uint64_t numbers[4];
     struct freshness recorded = {0};
     if (parse(fill->companion, LEASE_RECORD, numbers, 4)) {
         recorded = (struct freshness){numbers[2], numbers[3]};
-        /* Here the safe side is the late one: a lease must not be taken over while it lasts. */
+        standing.claimable_ttl_ms = (long long)numbers[1];
+        /* Rounded up, so that a waiter does not wake just too early to take over. */
         if (fill->companion_ttl_ms >= 0 && (uint64_t)fill->companion_ttl_ms >= numbers[1])
             standing.leased_until =
                 fill_expiry_of(fill, fill->companion_ttl_ms - (long long)numbers[1] + 2);

@@ -30,6 +30,7 @@ struct standing {
     l1_status answer; /* L1_OK, L1_NOT_FOUND (in the origin) or L1_NOT_CACHED */
     struct freshness freshness;
     uint64_t expiry, fresh_until, leased_until;
+    long long claimable_ttl_ms; /* a companion with more to live is leased, or is a newer one */
 };
 
 /* Of a complete fill that did not fail. */

@@ -24,13 +24,13 @@ static bool has_flag(const struct call *call, uint32_t flags)
     return (call->how->flags & flags) != 0;
 }
 
-static void take_default(struct call *call, struct want *want)
+void want_copy(struct call *call, struct want *want, l1_bytes bytes, bool stale)
 {
-    char *copy = value_copy(call->how->default_value);
+    char *copy = value_copy(bytes);
     want_end(call, want, copy != NULL ? L1_NOT_FOUND : error_no_memory());
     if (copy != NULL) {
-        value_give(want->value, copy, call->how->default_value.len);
-        want->value->stale = true;
+        value_give(want->value, copy, bytes.len);
+        want->value->stale = stale;
     }
 }
 
@@ -43,7 +43,7 @@ void want_give_up(struct call *call, struct want *want)
                                      (busy && has_flag(call, L1_BUSY_STALE))))
         want_serve(call, want, now);
     else if (busy && has_flag(call, L1_BUSY_DEFAULT))
-        take_default(call, want);
+        want_copy(call, want, call->how->default_value, true);
     else
         want_end(call, want, cause);
 }
@@ -56,4 +56,16 @@ uint64_t want_patience(const struct call *call, const struct want *want, uint64_
         return 0;
     bool may_fall_back = has_old && max_u64(now, call->slow_at) < want->error_until;
     return may_fall_back ? min_u64(call->slow_at, call->deadline) : call->deadline;
+}
+
+void want_take_result(struct call *call, struct want *want, const l1_load *load)
+{
+    if (load->outcome == L1_OK) {
+        want_copy(call, want, (l1_bytes){load->value, load->value_len}, false);
+    } else if (load->outcome == L1_NOT_FOUND) {
+        want_end(call, want, L1_NOT_FOUND);
+    } else if (load->outcome < 0) {
+        error_raise(&load->failure);
+        want_give_up(call, want);
+    }
 }

@@ -26,7 +26,7 @@ struct call {
     l1_source *source;
     const l1_read_options *how;
     l1_load **ticket;
-    uint64_t slow_at, deadline;
+    uint64_t began, slow_at, deadline;
     struct error failure; /* the first; its status is L1_OK while there is none */
 };
 
@@ -46,8 +46,14 @@ void want_serve(struct call *call, struct want *want, uint64_t now);
 /* Ends with a status that has no value. A failure's cause is the thread's error. */
 void want_end(struct call *call, struct want *want, l1_status status);
 
+/* Ends with a copy of the bytes. */
+void want_copy(struct call *call, struct want *want, l1_bytes bytes, bool stale);
+
 /* Ends because there will be no new value in time, for the reason in the thread's error. */
 void want_give_up(struct call *call, struct want *want);
+
+/* Ends with the outcome of a load, if it has one. */
+void want_take_result(struct call *call, struct want *want, const l1_load *load);
 
 /* Until when the key may wait for a limit or for someone else's load. */
 uint64_t want_patience(const struct call *call, const struct want *want, uint64_t now);
