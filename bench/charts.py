@@ -85,7 +85,8 @@ def comparison_panels(
 ) -> dict[str, list[Bar]]:
     panels: dict[str, list[Bar]] = {}
     for row in rows:
-        ours = Bar(LIBRARY, row["l1_ns"] / ns_per_unit, ours=True)
+        name = "l1_get" if row["peer"] == "l1_source_get" else LIBRARY
+        ours = Bar(name, row["l1_ns"] / ns_per_unit, ours=True)
         bars = panels.setdefault(heading(row), [ours])
         if row["peer_ns"] is not None:
             bars.append(Bar(row["peer"], row["peer_ns"] / ns_per_unit, f"{row['speedup']:.2f}×"))
@@ -163,7 +164,8 @@ def defence_chart(
         heading: bars(tables[table], field),
         "p99.9 latency of a read, ms": bars(tables["cases"], "p99.9_ns", 1e6),
     }
-    return Chart(title, "SQLite is the origin. Grey bars have no defence; shorter is better.", panels)
+    explanation = "SQLite is the origin. Grey bars have no defence; shorter is better."
+    return Chart(title, explanation, panels)
 
 
 CHARTS: dict[str, Callable[[Tables], Chart]] = {

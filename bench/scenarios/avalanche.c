@@ -1,6 +1,7 @@
 /* Many keys expire together, or Redis dies, while the fleet reads at a steady rate. */
 #include "scenarios/scenario.h"
 
+#include "common/fatal.h"
 #include "common/meters.h"
 #include "common/progress.h"
 #include "fleet/fleet.h"
@@ -46,19 +47,22 @@ static uint64_t ms_until(uint64_t deadline_ns)
 }
 
 /* Filling takes a while, which would spread the expiries by itself if all TTLs were equal. */
-static l1_status load_until_expiry(void *context, l1_bytes key, l1_load *load)
+static l1_status load_until_expiry(void *context, const l1_bytes *keys, l1_load *const *loads,
+                                   size_t count)
 {
     const struct run *run = context;
-    l1_load_set_ttl(load, ms_until(run->expiry_ns) + 1);
-    return l1_load_set_value(load, origin_peek(key));
+    for (size_t i = 0; i < count; i++) {
+        l1_load_set_ttl(loads[i], ms_until(run->expiry_ns) + 1);
+        cache_require(l1_load_set_value(loads[i], origin_peek(keys[i])), "l1_load_set_value");
+    }
+    return L1_OK;
 }
 
-static void fill_redis(struct run *run, l1_source_options options)
+static void load_together(struct run *run, l1_source_options options)
 {
     progress_stage("%s, filling Redis", run->trouble->name);
-    run->expiry_ns =
-        now_ns() + (run->trouble->expire ? options.ttl_ms : target_ttl_ms()) * NS_PER_MILLISECOND;
-    options.load = load_until_expiry;
+    run->expiry_ns = now_ns() + options.ttl_ms * NS_PER_MILLISECOND;
+    options.load_many = load_until_expiry;
     options.context = run;
     origin_connect();
     l1_cache *cache = target_open_cache(0, 0);
@@ -81,9 +85,11 @@ static void skip_to_first_expiry(struct reader *reader)
     double spread = run->trouble->jitter ? LONGEST_JITTER * run->settings->ttl : 0;
     uint64_t lead_ms = (uint64_t)((spread + CALM_SHARE * run->settings->duration) * 1000);
     uint64_t left_ms = ms_until(run->expiry_ns);
+    if (left_ms < lead_ms)
+        fatal("keys would expire too early in the run; raise --ttl");
     redisContext *redis = target_connect();
     freeReplyObject(command_reply(redis, "EVAL %s 0 %s %llu", script, target_prefix(),
-                                  (unsigned long long)(left_ms - MIN(left_ms, lead_ms))));
+                                  (unsigned long long)(left_ms - lead_ms)));
     redisFree(redis);
 }
 
@@ -99,7 +105,10 @@ static void run_case(struct run *run, report *results)
     const struct trouble *trouble = run->trouble;
     l1_source_options source = reader_source_options((uint64_t)(settings->ttl * 1000));
     source.flags = L1_NO_EARLY_REFRESH | (trouble->jitter ? 0 : L1_NO_JITTER);
-    fill_redis(run, source);
+    if (trouble->expire)
+        load_together(run, source);
+    else
+        target_load(run->keys);
     source.max_concurrent_loads = trouble->limits ? LOADS_AT_ONCE : (uint32_t)settings->threads;
     if (trouble->limits) {
         source.max_loads_per_second = (uint32_t)settings->load_limit;
@@ -125,6 +134,7 @@ static void run_case(struct run *run, report *results)
     report_number(row, "limit_at_once",
                   trouble->limits ? (double)(LOADS_AT_ONCE * settings->processes) : NAN);
     fleet_reset_redis();
+    target_unload();
 }
 
 static const char *run_avalanche(const struct settings *settings, report *results)

@@ -12,7 +12,7 @@
 enum {
     UNKNOWN_KEYS_PER_ROW = 10,
     /* Without the filter each read takes round trips and a query, so there are fewer. */
-    UNFILTERED_DIVISOR = 20,
+    UNFILTERED_DIVISOR = 50,
     READS_PER_REPEATED_KEY = 100
 };
 
@@ -94,7 +94,7 @@ static const char *run_penetration(const struct settings *settings, report *resu
             run_case(settings, &keys, &rows, &defences[i], results);
     }
     report_note(results, "off: a source with neither negative caching nor a filter.");
-    report_note(results, "Cases without the filter make a twentieth of the reads; compare "
+    report_note(results, "Cases without the filter make a fiftieth of the reads; compare "
                          "origin_percent.");
     if (is_selected(settings->only_case, "cost")) {
         progress_stage("cost");

@@ -250,7 +250,7 @@ static void unknown_keys_are_stopped_by_the_filter_and_by_remembered_absence(voi
 static void the_origin_is_metered_through_an_avalanche(void **state)
 {
     (void)state;
-    run("avalanche --processes 2 --threads 6 --keys 200 --read-rate 1000 --ttl 1 --duration 0.15 "
+    run("avalanche --processes 2 --threads 6 --keys 200 --read-rate 1000 --duration 0.15 "
         "--json");
     assert_true(figure("origin", "peak_per_s") <= figure("cases", "queries"));
     assert_true(figure_in_row("origin", 6, "peak_at_once") <=
