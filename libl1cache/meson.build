@@ -68,6 +68,7 @@ client_sources = files(
   'source/resolve.c',
   'source/source.c',
   'source/standing.c',
+  'source/vigil.c',
   'source/want.c',
 )
 

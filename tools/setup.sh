@@ -48,6 +48,7 @@ is_provided() {
     libck-dev) pkg-config --exists ck ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     libhiredis-dev) pkg-config --atleast-version="$hiredis_minimum" hiredis ;;
+    libsqlite3-dev) pkg-config --exists sqlite3 ;;
     lib*-dev) pkg-config --exists "${1%-dev}" ;;
     *) has_program "$1" ;;
     esac 2>/dev/null

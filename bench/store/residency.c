@@ -57,8 +57,7 @@ static void pass_through(struct run *run, struct phase phase, size_t bytes)
     }
 }
 
-/* Its keys and values alone add up to the share of the budget. Returns the last pass's hit ratio.
- */
+/* Keys and values alone make up its share of the budget. Returns the last pass's hit ratio. */
 static double read_working_set(struct run *run)
 {
     size_t keys = run->budget / 100 * WORKING_SET_PERCENT / (BARE_KEY_LEN + WORKING_SET_VALUE_LEN);

@@ -57,7 +57,8 @@ L1_API uint64_t l1_load_time_left_ms(const l1_load *load);
 enum {
     /*
      * Only this library reads these keys, so a load may park a marker in an absent one. Then even
-     * another program's bare DEL of the key keeps that load from being stored (G6).
+     * another program's bare DEL of the key keeps that load from being stored (G6). To
+     * L1_SET_NX and L1_SET_XX, a key with a marker exists.
      */
     L1_EXCLUSIVE_KEYS = 1 << 17,
     L1_NO_JITTER = 1 << 18,       /* otherwise each TTL is shortened at random, by up to 15% */
@@ -130,8 +131,8 @@ L1_API void l1_source_close(l1_source *source);
 /*
  * Reads a key from L1, or else from Redis, or else from the origin, which is asked once for the
  * whole fleet (G6). While Redis is down it asks the origin, under this process's limits, and keeps
- * the answer for max_staleness_ms. Blocks for up to timeout_ms, plus the time in its own loader.
- * Always fills in *value; value->stale marks one that is past its freshness.
+ * the answer for max_staleness_ms at most. Blocks for up to timeout_ms, plus the time in its own
+ * loader. Always fills in *value; value->stale marks one that is past its freshness.
  *
  * Returns L1_OK, L1_NOT_FOUND (not in the origin), or L1_ERR_ORIGIN, L1_ERR_LIMITED (a limit or the
  * breaker refused the load), L1_ERR_TIMEOUT, L1_ERR_AUTH, L1_ERR_SERVER (WRONGTYPE),
@@ -218,8 +219,9 @@ L1_API l1_status l1_rebuild_begin(l1_source *source, l1_rebuild **rebuild);
 L1_API l1_status l1_rebuild_add(l1_rebuild *rebuild, l1_bytes key); /* in memory; never blocks */
 
 /*
- * Both free the rebuild. L1_NOT_STORED if a later rebuild or an eviction took some of its parts,
- * which then stay as they were. No outcome makes the filter deny a key that was added.
+ * Both free the rebuild. After a commit the filter has the keys that the rebuild was given and
+ * those added since it began, which is why a writer adds its key again once its row is committed.
+ * L1_NOT_STORED if a later rebuild or an eviction took some parts, which then stay as they were.
  */
 L1_API l1_status l1_rebuild_commit(l1_rebuild *rebuild);
 L1_API void l1_rebuild_abandon(l1_rebuild *rebuild);

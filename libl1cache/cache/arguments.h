@@ -13,8 +13,7 @@ static inline l1_status refuse_null(const char *name)
 l1_status check_bytes(l1_bytes bytes, const char *name);
 l1_status check_flags(uint32_t flags, uint32_t allowed, const char *type);
 
-/* Checks a batch's arrays, unless `status` is a failure already. A failure goes into every value.
- */
+/* Checks a batch's arrays, unless `status` is a failure. A failure goes into every value. */
 l1_status check_batch(l1_status status, const l1_bytes *keys, size_t count, l1_value *values);
 
 /*

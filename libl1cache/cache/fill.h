@@ -28,7 +28,9 @@ struct fill_plan {
     enum fill_kind kind;
     /* Says whether L1 gets the result, and may amend the item. The cache's lock is held. */
     bool (*keep)(const struct fill *fill, struct store_item *item, struct entry_note *note);
-    uint64_t early, stale; /* for `keep`, whose owner may be gone by then */
+    /* For `keep`, whose owner may be gone by then. */
+    uint64_t early, stale;
+    bool endless;
 };
 
 #define FILL_MAX_COMMANDS 6
@@ -65,8 +67,7 @@ uint64_t fill_expiry_of(const struct fill *fill, long long ttl_ms);
 struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *plan, uint64_t now,
                         uint64_t deadline, struct batch *batch);
 
-/* Whether a complete fill that was joined at `now` has a value whose TTL may have run out by then.
- */
+/* Whether the TTL of a complete fill's value may have run out before it was joined at `now`. */
 bool fill_was_too_old(const struct fill *fill, uint64_t now);
 
 /* Turns the reference to a fill that found its key into a value. */

@@ -13,8 +13,7 @@
 
 struct request;
 
-/* The functions run with no lock held, on whichever thread reads the connection. Each is optional.
- */
+/* The functions are optional. They run with no lock held, mostly on the connection's reader. */
 struct request_type {
     /* The request is the first member of a struct of this size. */
     size_t size;

@@ -1,5 +1,4 @@
-/* The servers behind one cache, and the I/O thread that serves them. Every command is routed here.
- */
+/* A cache's servers, and the I/O thread that serves them. Every command is routed here. */
 #ifndef L1_REDIS_TOPOLOGY_H
 #define L1_REDIS_TOPOLOGY_H
 

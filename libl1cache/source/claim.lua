@@ -7,6 +7,8 @@ if ttl == -1 or ttl > tonumber(seen_ttl) or (redis.call('GET', companion) or '')
   redis.call('PTTL', companion) > tonumber(claimable_ttl) then
   return false
 end
+-- The caller counts it as expired. Going by itself during the load, it would look like a delete.
+if ttl >= 0 and ttl <= 5 then redis.call('DEL', key) end
 local value = redis.call('GET', key)
 redis.call('SET', companion, lease, 'PX', companion_ms)
 -- Markers differ only in their last 16 bytes.

@@ -104,13 +104,13 @@ struct change *filter_add(l1_source *source, l1_bytes key, uint64_t deadline, st
 static NEVER_INLINE void fetch_part(l1_source *source, l1_bytes name, uint64_t deadline,
                                     l1_value *part)
 {
-    if (outage_is_on(source, name))
+    if (outage_stops_reads(source, name))
         return;
     uint64_t until = outage_deadline(source, deadline);
     l1_read_options how = {.size = sizeof how,
                            .timeout_us = excess_u64(until, clock_now()) / MICROSECOND + 1};
     if (l1_get_with(source->cache, name, &how, part) == L1_ERR_TIMEOUT && until < deadline)
-        outage_note_silence(source);
+        outage_note_silence(source, true);
 }
 
 ALWAYS_INLINE bool denies(const l1_value *part, struct filter_spot spot)

@@ -107,7 +107,7 @@ static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t cou
     struct batch batch = BATCH_INIT(batch);
     bool adds = source->filter.names != NULL;
     memset(landed, 0, count * sizeof *landed);
-    if (outage_is_on(source, keys[0]) || clock_now() >= deadline)
+    if (outage_stops_writes(source, keys[0]) || clock_now() >= deadline)
         return error_set(L1_ERR_UNAVAILABLE, "Redis is down or slow; the keys will be retried");
     uint64_t until = outage_deadline(source, NEVER);
     for (size_t i = 0; i < count; i++) {
@@ -212,8 +212,12 @@ bool invalidations_retry(l1_source *source)
 
 void invalidations_close(l1_source *source)
 {
-    while (invalidations_retry(source)) {
-    }
+    /* Redis may be back since it was last found silent, and this is the last chance. */
+    atomic_store_explicit(&source->writes_silent_at, 0, memory_order_relaxed);
+    source->next_retry = NULL;
+    do
+        invalidations_retry(source);
+    while (source->next_retry != NULL);
     if (source->pending != NULL)
         log_line(source->cache->settings.log, L1_LOG_ERROR,
                  "source \"%s\" closed with %u invalidations that never reached Redis; their old "

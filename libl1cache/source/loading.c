@@ -98,7 +98,7 @@ static void claim_window(l1_load **loads, size_t count, bool *granted)
     l1_source *source = loads[0]->source;
     struct batch batch = BATCH_INIT(batch);
     for (size_t i = 0; i < count; i++) {
-        if (!is_offline(loads[i]) && outage_is_on(source, loads[i]->key))
+        if (!is_offline(loads[i]) && outage_stops_writes(source, loads[i]->key))
             go_offline(loads[i]);
         if (!is_offline(loads[i]))
             loads[i]->change = lease_claim(loads[i], &batch);

@@ -41,11 +41,10 @@ static l1_load *await_work(l1_source *source)
     return load;
 }
 
-/* Not if someone else has refreshed it or is doing so, nor if it has gone: then a reader will ask.
- */
+/* Not if someone else has refreshed it or is doing so, nor if it has gone. */
 static bool is_still_due(l1_source *source, l1_load *load, uint64_t now)
 {
-    if (outage_is_on(source, load->key))
+    if (outage_stops_writes(source, load->key))
         return false;
     struct batch batch = BATCH_INIT(batch);
     struct fill *fill = invalidation_fetch_unless_pending(source, load->key, now, &batch);
@@ -54,6 +53,7 @@ static bool is_still_due(l1_source *source, l1_load *load, uint64_t now)
     if (fill == NULL || outage_await(source, &fill->request, fill->node, load->deadline) != L1_OK)
         return false;
     struct standing standing = standing_of(fill);
+    load->is_refresh = now < standing_stale_until(&standing, source->stale);
     return standing.fresh_until <= max_u64(load->due_before, now) && standing.leased_until <= now;
 }
 
@@ -61,7 +61,6 @@ static void refresh(l1_source *source, l1_load *load)
 {
     uint64_t now = clock_now();
     load->deadline = time_after(now, source->timeout);
-    load->is_refresh = true;
     if (!is_still_due(source, load, now))
         load_end(load);
     else if (loading_begin(source, &load, 1, load->deadline) != 0)

@@ -1,7 +1,7 @@
 /*
  * A read goes in rounds. Each asks L1, then Redis, for the keys that are still open; loads those
- * that nobody else is loading; and waits for one of the rest. Waiters take nothing from the load
- * that they waited for but its failure. They start again, and so see whatever overtook it.
+ * that nobody else is loading; and waits for one of the rest. Waiters then start again, and so see
+ * whatever overtook that load.
  */
 #include "source/resolve.h"
 
@@ -47,7 +47,10 @@ static void consider_refresh(struct call *call, struct want *want, uint64_t now)
 static void draw_early_refresh(struct call *call, struct want *want, uint64_t now)
 {
     uint64_t time_left = excess_u64(want->fresh_until, now);
-    if (time_left != 0 && standing_draw_early(call->source, time_left))
+    /* A load that outlasts the old value is fenced, since that looks the same as a delete. */
+    uint64_t load_time = atomic_load_explicit(&call->source->load_time, memory_order_relaxed);
+    bool can_end_in_time = max_u64(want->servable_until, want->error_until) > now + load_time;
+    if (time_left != 0 && can_end_in_time && standing_draw_early(call->source, time_left))
         want->due_before = want->fresh_until + time_left / 2 + 2 * MILLISECOND;
 }
 
@@ -138,7 +141,7 @@ static void ask_redis(struct call *call, struct want *wants, size_t count, bool 
     uint64_t now = clock_now();
     for (struct want *want = wants; want < wants + count; want++) {
         want->leased_until = 0;
-        if (!want->done && !outage_is_on(source, want->key))
+        if (!want->done && !outage_stops_reads(source, want->key))
             want->snapshot = invalidation_fetch_unless_pending(source, want->key, now, &batch);
     }
     batch_send(&batch, outage_deadline(source, call->deadline));
@@ -154,25 +157,29 @@ static void ask_redis(struct call *call, struct want *wants, size_t count, bool 
 static void take_on(struct call *call, struct want *want, uint64_t now)
 {
     l1_source *source = call->source;
-    if (want->done || want->leased_until > now)
+    if (want->done)
         return;
-    want->leased_until = 0;
+    bool leased = want->leased_until > now;
+    if (!leased)
+        want->leased_until = 0;
     /* With something to fall back on, a slow origin is better left to a refresh thread. */
-    bool can_wait_less = want_has_old_value(want) && now < want->error_until &&
+    bool can_wait_less = !leased && want_has_old_value(want) && now < want->error_until &&
                          want->snapshot != NULL && !want->waited;
     pthread_mutex_lock(&source->lock);
     want->load =
         can_wait_less ? refresh_in_background(call, want, now) : load_find(source, want->key);
-    want->leads = want->load == NULL || (want->load->queued && !can_wait_less);
-    if (!want->leads)
-        want->load->references++;
-    else if (want->load != NULL)
-        refresher_take(want->load);
-    else
+    want->leads = !leased && (want->load == NULL || (want->load->queued && !can_wait_less));
+    if (want->leads && want->load == NULL)
         want->load = load_new(source, want->key);
+    else if (want->leads)
+        refresher_take(want->load);
+    else if (want->load != NULL && want->load->queued && leased)
+        want->load = NULL;
+    else if (want->load != NULL)
+        want->load->references++;
     pthread_mutex_unlock(&source->lock);
 
-    if (want->load == NULL) {
+    if (want->leads && want->load == NULL) {
         want->leads = false;
         want_give_up(call, want);
     } else if (want->leads) {
@@ -303,7 +310,7 @@ l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l
     call.began = now;
     call.slow_at = time_after(now, source->slow);
     call.deadline = time_after(now, duration_option(how->timeout_us, MICROSECOND, source->timeout));
-    call.failure.status = L1_OK;
+    call.first_failed = NULL;
 
     struct want one_want;
     l1_load *one_load = NULL;
@@ -324,5 +331,5 @@ l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l
         run_rounds(&call, wants, open, count > 1 ? (void *)(wants + count) : &one_load);
     if (count > 1)
         free(wants);
-    return call.failure.status == L1_OK ? L1_OK : error_raise(&call.failure);
+    return call.first_failed == NULL ? L1_OK : error_raise(&call.failure);
 }

@@ -1,5 +1,4 @@
-/* The public calls on a source as a whole, and the thread that keeps its leases and retries going.
- */
+/* The public calls on a source as a whole, and the thread that renews and retries for it. */
 #include "source/source.h"
 
 #include <math.h>
@@ -8,6 +7,7 @@
 #include "cache/arguments.h"
 #include "source/invalidate.h"
 #include "source/loading.h"
+#include "source/outage.h"
 #include "source/refresher.h"
 
 #define SOURCE_FLAGS (L1_EXCLUSIVE_KEYS | L1_NO_JITTER | L1_NO_EARLY_REFRESH)
@@ -17,7 +17,6 @@
 
 /* A lease is then renewed at half its length, at the latest. */
 #define CHECKS_PER_LEASE 4
-#define LONGEST_CHECK_INTERVAL (250 * MILLISECOND)
 
 #define DEFAULT(field, value) ((field) = (field) != 0 ? (field) : (value))
 
@@ -91,10 +90,11 @@ static void *keep_house(void *argument)
 {
     l1_source *source = argument;
     uint64_t age = source->lease / CHECKS_PER_LEASE;
-    for (bool busy = false; !latch_wait(
-             &source->closing, busy ? 0 : clock_now() + min_u64(age, LONGEST_CHECK_INTERVAL));) {
+    uint64_t interval = min_u64(age, OUTAGE_REVIEW_INTERVAL);
+    for (uint64_t next = clock_now() + interval; !latch_wait(&source->refreshes_over, next);) {
         loading_renew(source, age);
-        busy = invalidations_retry(source);
+        outage_review(source, false);
+        next = invalidations_retry(source) ? 0 : clock_now() + interval;
     }
     return NULL;
 }
@@ -157,10 +157,15 @@ void l1_source_close(l1_source *source)
     pthread_cond_broadcast(&source->refresh_queued);
     pthread_cond_broadcast(&source->guard.permit_returned);
     pthread_mutex_unlock(&source->lock);
-    for (size_t i = 0; i < source->thread_count; i++)
+    /* The housekeeper goes last, since running refreshes need their leases renewed. */
+    for (size_t i = source->thread_count; i-- > 0;) {
+        if (i == 0)
+            latch_open(&source->refreshes_over);
         pthread_join(source->threads[i], NULL);
+    }
     refresher_drop_all(source);
     invalidations_close(source);
+    outage_review(source, true);
 
     filter_destroy(&source->filter);
     pthread_cond_destroy(&source->guard.permit_returned);

@@ -39,10 +39,10 @@ struct l1_source {
     struct filter filter;
 
     /* Relaxed: each is a hint that any recent value serves. */
-    _Atomic uint64_t load_time;       /* a moving mean */
-    _Atomic uint64_t redis_silent_at; /* when a request last timed out, or 0 */
+    _Atomic uint64_t load_time;                         /* a moving mean */
+    _Atomic uint64_t reads_silent_at, writes_silent_at; /* when one was last overdue, or 0 */
 
-    struct latch closing;
+    struct latch closing, refreshes_over;
     pthread_t *threads; /* the housekeeper, then the refresh threads */
     size_t thread_count;
 
@@ -53,6 +53,7 @@ struct l1_source {
     size_t refresh_count;
     pthread_cond_t refresh_queued;
     struct guard guard;
+    struct request *unanswered;  /* one that its caller gave up on */
     struct pending_key *pending; /* by key: invalidations that have not landed */
     struct pending_key *next_retry;
     size_t pending_bytes;

@@ -62,9 +62,8 @@ static struct freshness freshness_of(const struct fill *fill, struct freshness r
     l1_bytes value = {fill->value, fill->value_len};
     if (recorded.window_ms != 0 && recorded.digest == digest_of(value))
         return recorded;
-    /* If the companion was evicted, this one would be fresh for a century. Its TTL gives it away.
-     */
-    if (fill->ttl_ms > (long long)(ENDLESS_WINDOW_MS / 10 * 9) &&
+    /* With its companion evicted, it would be fresh for a century. Its TTL gives it away. */
+    if (fill->plan.endless && fill->ttl_ms > (long long)(ENDLESS_WINDOW_MS / 10 * 9) &&
         fill->ttl_ms < (long long)(ENDLESS_WINDOW_MS / 10 * 11))
         return (struct freshness){digest_of(value), ENDLESS_WINDOW_MS};
     return (struct freshness){0};
@@ -135,8 +134,7 @@ bool standing_draw_early(l1_source *source, uint64_t time_left)
 
 /* ---- Into L1 ---- */
 
-/* The entry's own expiry ends its quick hits. From there to kept_until, reads consider a refresh.
- */
+/* The entry's expiry ends its quick hits. From then to kept_until, reads consider a refresh. */
 static bool keep(const struct fill *fill, struct store_item *item, struct entry_note *note)
 {
     struct standing standing = standing_of(fill);
@@ -153,7 +151,8 @@ static bool keep(const struct fill *fill, struct store_item *item, struct entry_
 
 struct fill *standing_fetch(l1_source *source, l1_bytes key, uint64_t now, struct batch *batch)
 {
-    struct fill_plan plan = {FILL_SHARED, keep, earliest_refresh(source), source->stale};
+    struct fill_plan plan = {FILL_SHARED, keep, earliest_refresh(source), source->stale,
+                             max_u64(source->stale, source->stale_if_error) == NEVER};
     return fill_start(source->cache, key, &plan, now,
                       time_after(now, source->cache->settings.timeout), batch);
 }

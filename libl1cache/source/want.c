@@ -15,8 +15,10 @@ void want_end(struct call *call, struct want *want, l1_status status)
     want->done = true;
     value_release(want->value);
     value_set_status(want->value, status);
-    if (status < 0 && call->failure.status == L1_OK)
+    if (status < 0 && (call->first_failed == NULL || want->value < call->first_failed)) {
+        call->first_failed = want->value;
         call->failure = *error_of_thread();
+    }
 }
 
 static bool has_flag(const struct call *call, uint32_t flags)

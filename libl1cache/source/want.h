@@ -27,7 +27,8 @@ struct call {
     const l1_read_options *how;
     l1_load **ticket;
     uint64_t began, slow_at, deadline;
-    struct error failure; /* the first; its status is L1_OK while there is none */
+    const l1_value *first_failed; /* in the order of the keys */
+    struct error failure;
 };
 
 static inline bool want_has_old_value(const struct want *want)

@@ -98,8 +98,7 @@ static heap_ref peek(const _Atomic heap_ref *slot)
     return atomic_load_explicit(slot, memory_order_relaxed);
 }
 
-/* Release: a reader that sees a ref sees its entry whole, and one that sees 0 sees where it went.
- */
+/* Release: whoever sees a ref sees its entry whole, and whoever sees 0 sees where it went. */
 static void set_slot(_Atomic heap_ref *slot, heap_ref ref)
 {
     atomic_store_explicit(slot, ref, memory_order_release);
@@ -112,8 +111,7 @@ static void add_to_word(struct bucket *bucket, unsigned word, uint64_t amount)
                           memory_order_release);
 }
 
-/* `sign` is 1 to enter a key, or -1 to take it out, in the tag and in the buckets that it passed.
- */
+/* Enters a key (`sign` 1) or takes it out (-1), in the tag and in the buckets that it passed. */
 static void mark(struct table table, size_t position, unsigned slot, uint64_t hash, int sign)
 {
     add_to_word(&table.buckets[position], slot / 8,

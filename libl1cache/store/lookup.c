@@ -9,8 +9,7 @@ static void drop_hold(void *entry)
     atomic_fetch_sub_explicit(entry_holds(entry), 1, memory_order_release);
 }
 
-/* For a thread whose slots are all taken: the entry counts the hold, and the spare is free again.
- */
+/* For a thread whose slots are all taken: the entry counts the hold, which frees the spare. */
 static l1_status hold_by_count(struct reader *reader, struct entry *entry, l1_value *value)
 {
     static struct value_keeper keeper = {drop_hold};
@@ -127,8 +126,7 @@ ALWAYS_INLINE l1_bytes within(l1_bytes key, size_t least, size_t most)
     return key;
 }
 
-/* Starts loading the entry of the first match. Without one any slot will do: the keys will differ.
- */
+/* Prefetches the first match's entry. Without a match any slot will do: the keys will differ. */
 ALWAYS_INLINE const _Atomic heap_ref *aim(const struct store *store, const struct bucket *bucket,
                                           unsigned matches, size_t key_len)
 {

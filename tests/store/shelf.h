@@ -1,5 +1,4 @@
-/* A store under test, with numbered keys and values that show whose they are and if they are whole.
- */
+/* A store under test, with numbered keys, and values that show their key and any damage. */
 #ifndef TESTS_STORE_SHELF_H
 #define TESTS_STORE_SHELF_H
 
