@@ -58,7 +58,8 @@ static void open_as_user(fixture *t, const char *rule)
 {
     client_run(t->other, "ACL SETUSER app on >secret ~row:* -@all +hello +client +ping +get +pttl "
                          "+set +del +eval +pexpire");
-    client_run(t->other, "ACL SETUSER app %s", rule);
+    client_run(t->other,
+               "ACL SETUSER app +time +strlen +getrange +setrange +getbit +setbit +bitop %s", rule);
     static const char *const prefixes[] = {"row:"};
     t->options.prefixes = prefixes;
     t->options.prefix_count = 1;
@@ -79,11 +80,34 @@ CASE(an_acl_for_the_keys_prefix_is_enough)
     assert_read(t->source, "forbidden", "L1_ERR_AUTH");
 }
 
+CASE(it_covers_a_filter_and_a_rate_that_are_named_within_the_prefix)
+{
+    t->source_options.key_prefix = "row:meta:";
+    t->source_options.filter_keys = 1000;
+    t->source_options.max_loads_per_second = 1000;
+    open_as_user(t, "on");
+    l1_rebuild *rebuild = NULL;
+    assert_ok(l1_rebuild_begin(t->source, &rebuild));
+    assert_ok(invalidate(t->source, "row:1"));
+    assert_ok(l1_rebuild_commit(rebuild));
+    assert_read(t->source, "row:1", "row:1");
+    assert_read(t->source, "row:2", ABSENT);
+    assert_true(client_count_calls(t->other, "time") > 0);
+    assert_null(strstr(client_text(t->other, "INFO errorstats"), "errorstat_"));
+}
+
 CASE(a_user_who_may_not_run_scripts_is_told_so)
 {
     open_as_user(t, "-eval");
     assert_read(t->source, "row:1", "L1_ERR_AUTH");
     assert_true(mentions(l1_last_error(), "eval"));
+    assert_int_equal(t->origin.loads, 0);
+}
+
+CASE(so_is_one_who_may_not_run_a_command_inside_a_script)
+{
+    open_as_user(t, "-set");
+    assert_read(t->source, "row:1", "L1_ERR_AUTH");
     assert_int_equal(t->origin.loads, 0);
 }
 

@@ -128,6 +128,20 @@ CASE(a_result_ends_at_a_sync_once_redis_is_back)
     assert_read(t->source, "row:1", "v2");
 }
 
+CASE(redis_is_still_read_while_only_writes_cannot_reach_it)
+{
+    t->options.flags |= L1_FAIL_FAST;
+    use_proxy(t);
+    open_source(t);
+    proxy_turn_away(t->proxy, true);
+    proxy_cut(t->proxy, COMMAND_LINK);
+    WAIT_UNTIL(l1_del(t->cache, l1_str("unused")) < 0 && proxy_count_connections(t->proxy) > 3);
+    assert_read(t->source, "row:1", "row:1");
+    client_run(t->other, "SET row:1 v2");
+    sync_fleet(t);
+    assert_read(t->source, "row:1", "v2");
+}
+
 CASE(a_full_redis_means_an_offline_load_that_ends_at_a_sync)
 {
     origin_put(&t->origin, "k", CALL_NUMBER);

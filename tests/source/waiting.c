@@ -28,7 +28,8 @@ CASE(waiters_sleep_until_the_value_is_announced)
     sync_fleet(t);
     long long commands = count_reads_and_scripts(t);
     wait_out(now_ms(), 2 * BRIEF_MS);
-    assert_int_equal(count_reads_and_scripts(t), commands);
+    /* Each may not yet have taken its last look at the key and its companion. */
+    assert_in_range(count_reads_and_scripts(t) - commands, 0, 2 * COUNT_OF(waiters));
 
     origin_release(&t->origin);
     for (size_t i = 0; i < COUNT_OF(waiters); i++)
