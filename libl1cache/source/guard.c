@@ -6,6 +6,7 @@
 #include "source/source.h"
 
 #define BURST_PART 10
+#define LATENESS_PART 50
 
 /* Lua's numbers are doubles. */
 #define LONGEST_WAIT_US (UINT64_C(1) << 40)
@@ -92,11 +93,15 @@ struct pace {
     uint64_t interval_us, tolerance_us;
 };
 
-/* The steady rate leaves room for the burst, so that no second has more than the limit. */
+/*
+ * So that no second has more than the limit, the steady rate leaves room for the burst, and for
+ * loads that wake late for their turn and slip into the next second.
+ */
 static struct pace pace_of(uint32_t limit)
 {
     uint32_t burst = limit / BURST_PART;
-    uint64_t interval_us = (SECOND / MICROSECOND + limit - burst - 1) / (limit - burst);
+    uint32_t steady = limit - burst - limit / LATENESS_PART;
+    uint64_t interval_us = (SECOND / MICROSECOND + steady - 1) / steady;
     return (struct pace){interval_us, max_u64(burst, 1) * interval_us};
 }
 
