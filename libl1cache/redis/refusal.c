@@ -30,12 +30,24 @@ bool refusal_is(const struct reply_part *reply, const char *word)
            (reply->bytes.len == len || text[len] == ' ');
 }
 
+/* Inside a script, a missing permission is a plain ERR, worded differently by each version. */
+static bool is_refused_in_script(const struct reply_part *reply)
+{
+    static const char *const wordings[] = {"user executing the script", "ACL failure in script"};
+    for (size_t i = 0; i < COUNT_OF(wordings) && refusal_is(reply, "ERR"); i++) {
+        if (memmem(reply->bytes.data, reply->bytes.len, wordings[i], strlen(wordings[i])) != NULL)
+            return true;
+    }
+    return false;
+}
+
 void refusal_explain(struct error *error, const struct reply_part *reply, const char *command,
                      const l1_bytes *key, const char *advice)
 {
     l1_status status = L1_ERR_SERVER;
     for (size_t i = 0; i < COUNT_OF(known_refusals); i++) {
-        if (refusal_is(reply, known_refusals[i].word)) {
+        if (refusal_is(reply, known_refusals[i].word) ||
+            (strcmp(known_refusals[i].word, "NOPERM") == 0 && is_refused_in_script(reply))) {
             status = known_refusals[i].status;
             advice = known_refusals[i].advice;
         }

@@ -207,3 +207,12 @@ CASE(the_marker_goes_when_no_value_replaces_it)
     l1_ticket_abandon(take_ticket(t->source, "abandoned"));
     WAIT_UNTIL(client_integer(t->other, "EXISTS none bad:1 abandoned") == 0);
 }
+
+CASE(a_set_if_absent_removes_a_remembered_absence)
+{
+    open_source(t);
+    assert_read(t->source, "k", ABSENT);
+    l1_write_options if_absent = {.size = sizeof if_absent, .flags = L1_SET_NX};
+    assert_ok(l1_set_with(t->cache, l1_str("k"), l1_str("v"), &if_absent));
+    WAIT_UNTIL(strcmp(companion_text(t, "k"), NOTHING) == 0);
+}

@@ -169,3 +169,39 @@ CASE(a_late_claim_and_its_release_leave_anothers_lease_alone)
     deliver_the_claim(t);
     assert_ok(fill_ticket(ticket, "v2"));
 }
+
+static const char *read_two_rows(void *source)
+{
+    key_set set = keys_name("row", 2);
+    return formatted("%zu", count_rows_read(source, &set));
+}
+
+CASE(a_renewed_lease_is_not_claimed_from_an_old_snapshot)
+{
+    t->source_options.lease_ms = LEASE_MS;
+    t->source_options.load_many = NULL;
+    open_source(t);
+    l1_load *held = take_ticket(t->source, "row:1");
+
+    /* The rival sees that lease, and gets to the key only after it would have lapsed. */
+    origin_hold(&t->origin);
+    l1_source *rival = open_source(t);
+    call *batch = start_call(read_two_rows, rival);
+    WAIT_UNTIL(t->origin.calls == 1);
+    wait_out(now_ms(), LEASE_MS + BRIEF_MS);
+    origin_release(&t->origin);
+    WAIT_UNTIL(source_stats(rival).waits == 1 || call_has_ended(batch));
+    assert_ok(fill_ticket(held, "row:1"));
+    assert_outcome(batch, "2");
+    assert_int_equal(t->origin.loads, 1);
+}
+
+CASE(a_value_that_is_about_to_expire_does_not_fence_its_own_reload)
+{
+    t->source_options.ttl_ms = 20;
+    t->origin.delay_ms = 10;
+    open_source(t);
+    while (t->origin.loads < 10)
+        assert_read(t->source, "row:1", "row:1");
+    assert_int_equal(source_stats(t->source).fenced, 0);
+}

@@ -1,5 +1,4 @@
-/* Against an avalanche: jitter, the fleet's rate, the limit on concurrent loads, and the breaker.
- */
+/* Against an avalanche: jitter, the limits on rate and concurrency, and the breaker. */
 #include "sources.h"
 
 static l1_status load_for_an_hour(void *context, l1_bytes key, l1_load *load)

@@ -167,3 +167,37 @@ CASE(readers_get_a_value_when_redis_dies_during_the_load)
     assert_outcome(local, "row:1");
     assert_outcome(remote, "row:1");
 }
+
+CASE(silence_is_noticed_even_if_every_reader_gives_up_first)
+{
+    use_proxy(t);
+    open_impatient_cache(t);
+    assert_ok(try_open_source(t, t->cache));
+    proxy_hold(t->proxy, COMMAND_REQUESTS);
+    WAIT_UNTIL(strcmp(source_text_with(t->source, "row:1", 0, BRIEF_MS / 3), "row:1") == 0);
+}
+
+CASE(waiters_share_an_offline_load_while_heartbeats_go_on)
+{
+    open_source(t);
+    client_run(t->other, "CONFIG SET maxmemory 1");
+    call *load = start_held_load(t, t->source, "row:1");
+    call *waiter = start_waiter(t->source, "row:1");
+    sync_fleet(t);
+    origin_release(&t->origin);
+    assert_outcome(load, "row:1");
+    assert_outcome(waiter, "row:1");
+    assert_int_equal(t->origin.loads, 1);
+}
+
+CASE(a_full_redis_does_not_keep_a_reload_from_the_origin)
+{
+    t->source_options.stale_if_error_ms = HOUR_MS;
+    t->source_options.refresh_threads = 1;
+    open_source(t);
+    load_into_l1(t, "k", "v1");
+    origin_put(&t->origin, "k", "v2");
+    leave_ttl(t, "k", MINUTE_MS);
+    client_run(t->other, "CONFIG SET maxmemory 1");
+    assert_read(t->source, "k", "v2");
+}

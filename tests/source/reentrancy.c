@@ -110,3 +110,24 @@ CASE(a_loader_may_use_the_cache_and_even_fence_itself)
     assert_stored(t, "side", "effect");
     assert_stored(t, "k", NOTHING);
 }
+
+CASE(a_loader_that_waits_for_another_load_lends_it_its_permit)
+{
+    t->source_options.max_concurrent_loads = 1;
+    open_nesting(t, along_a_chain);
+    call *outer = start_held_load(t, t->source, "c");
+    call *inner = start_read(t->source, "d");
+    origin_release(&t->origin);
+    assert_outcome(inner, "end");
+    assert_outcome(outer, "end");
+}
+
+CASE(the_breakers_trial_may_read_other_keys)
+{
+    t->source_options.breaker_failures = 1;
+    t->source_options.breaker_ms = BRIEF_MS;
+    open_nesting(t, along_a_chain);
+    assert_status(l1_ticket_finish(take_ticket(t->source, "x"), L1_ERR_ORIGIN), L1_ERR_ORIGIN);
+    wait_out(now_ms(), BRIEF_MS);
+    assert_read(t->source, "a", "end");
+}

@@ -173,3 +173,37 @@ CASE(past_the_stale_window_only_the_error_window_is_left)
     origin_release(&t->origin);
     assert_outcome(waiter, "v3");
 }
+
+CASE(a_write_that_stores_nothing_leaves_the_value_stale)
+{
+    t->source_options.stale_if_error_ms = HOUR_MS;
+    open_source(t);
+    load_into_l1(t, "k", "v1");
+    origin_put(&t->origin, "k", FAILED);
+    leave_ttl(t, "k", MINUTE_MS);
+
+    l1_write_options if_absent = {.size = sizeof if_absent, .flags = L1_SET_NX};
+    assert_status(l1_set_with(t->cache, l1_str("k"), l1_str("v2"), &if_absent), L1_NOT_STORED);
+    client_run(t->other, "CONFIG SET maxmemory 1");
+    assert_fails(set_text(t->cache, "k", "v2"), L1_ERR_SERVER, "OOM");
+    client_run(t->other, "CONFIG SET maxmemory 0");
+    assert_read(t->source, "k", STALE("v1"));
+}
+
+CASE(only_an_endless_window_is_recognised_without_its_companion)
+{
+    t->source_options.stale_ms = L1_FOREVER;
+    t->source_options.ttl_ms = 1;
+    l1_source *endless = open_source(t);
+    assert_read(endless, "row:1", "row:1");
+    wait_out(now_ms(), 2);
+    l1_bytes companion = find_companion(t, "row:1");
+    client_run(t->other, "DEL %b", companion.data, companion.len);
+    origin_put(&t->origin, "row:1", FAILED);
+    sync_fleet(t);
+    assert_read(endless, "row:1", STALE("row:1"));
+
+    client_run(t->other, "SET foreign v EX 3153600000");
+    t->source_options.stale_ms = 0;
+    assert_read(open_source(t), "foreign", "v");
+}
