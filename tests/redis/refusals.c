@@ -58,7 +58,7 @@ CASE(a_database_that_does_not_exist_is_named)
 CASE(a_permission_that_tracking_needs_is_named)
 {
     sign_in_with_rule(t, "-client");
-    assert_open_fails(t, L1_ERR_AUTH, "client|tracking");
+    assert_open_fails(t, L1_ERR_AUTH, "CLIENT TRACKING: NOPERM");
     sign_in_with_rule(t, "-ping");
     assert_open_fails(t, L1_ERR_AUTH, "ping");
 }

@@ -133,10 +133,10 @@ CASE(an_addition_that_redis_refuses_counts_here_and_is_retried)
     open_built(t);
     l1_bytes key = l1_str("row:new");
     assert_false(l1_source_may_exist(t->source, key));
-    client_run(t->other, "CONFIG SET min-replicas-to-write 1");
+    client_run(t->other, "CONFIG SET maxmemory 1");
     assert_status(l1_source_filter_add(t->source, &key, 1), L1_ERR_SERVER);
     assert_read(t->source, "row:new", "row:new");
-    client_run(t->other, "CONFIG SET min-replicas-to-write 0");
+    client_run(t->other, "CONFIG SET maxmemory 0");
     l1_source *elsewhere = open_source(t);
     WAIT_UNTIL(l1_source_may_exist(elsewhere, key));
 }
