@@ -16,9 +16,8 @@ static int control(struct poller *poller, int operation, int fd, unsigned intere
         event.events |= EPOLLIN;
     if ((interest & POLLER_OUTPUT) != 0)
         event.events |= EPOLLOUT;
-    /* A hang-up is reported even without interest, and would be reported again and again. */
     if (interest == 0)
-        event.events = EPOLLONESHOT;
+        event.events = EPOLLRDHUP | EPOLLONESHOT;
     return epoll_ctl(poller->epoll_fd, operation, fd, &event) == 0 ? 0 : -errno;
 }
 

@@ -24,7 +24,7 @@ struct poller_event {
 l1_status poller_open(struct poller *poller);
 void poller_close(struct poller *poller);
 
-/* Returns 0 or a negated errno. */
+/* Returns 0 or a negated errno. With no interest, only a hang-up is reported, and only once. */
 int poller_add(struct poller *poller, int fd, unsigned interest, void *owner);
 void poller_change(struct poller *poller, int fd, unsigned interest, void *owner);
 void poller_remove(struct poller *poller, int fd);

@@ -124,6 +124,19 @@ static bool has_output(const struct connection *connection)
            connection->partly_copied != NULL || may_start_packet(connection);
 }
 
+/*
+ * Nothing comes unasked on a connection that tracks nothing. So there the I/O thread does not
+ * resume listening after a caller has read, which saves the next lone caller two system calls.
+ */
+static bool needs_listener(const struct connection *connection)
+{
+    if (connection->reader == READER_CALLER)
+        return false;
+    return connection->tracking != NULL || (connection->interest & POLLER_INPUT) != 0 ||
+           connection->hung_up || connection->queued != 0 || connection->reader != READER_NONE ||
+           connection->answering != NULL;
+}
+
 /* Tells the I/O thread what it has to look after, now that a role has changed hands. */
 static void update_interest(struct connection *connection)
 {
@@ -131,7 +144,7 @@ static void update_interest(struct connection *connection)
         poller_wake(connection->poller);
     if (!has_socket(connection))
         return;
-    unsigned interest = (connection->reader != READER_CALLER ? POLLER_INPUT : 0U) |
+    unsigned interest = (needs_listener(connection) ? POLLER_INPUT : 0U) |
                         (!connection->writing && has_output(connection) ? POLLER_OUTPUT : 0U);
     if (interest != connection->interest)
         poller_change(connection->poller, connection->fd, interest, connection);
@@ -287,6 +300,7 @@ static void flush_and_announce(struct connection *connection)
 void connection_serve(struct connection *connection, bool input)
 {
     pthread_mutex_lock(&connection->lock);
+    connection->hung_up = input && connection->reader == READER_CALLER;
     if (input && has_socket(connection) && connection->reader == READER_NONE) {
         connection->reader = READER_IO_THREAD;
         pthread_mutex_unlock(&connection->lock);
@@ -354,8 +368,9 @@ void connection_submit(struct connection *connection, struct request_list *reque
         request_retain(request);
         connection->reader = READER_CALLER;
         /* Before sending, or a quick reply would wake the I/O thread after all. */
+        if (connection->interest != 0)
+            poller_change(connection->poller, connection->fd, 0, connection);
         connection->interest = 0;
-        poller_change(connection->poller, connection->fd, 0, connection);
     }
     if (has_socket(connection))
         connection_flush(connection);

@@ -52,6 +52,7 @@ struct connection {
     enum connection_state state;
     int fd;
     unsigned interest;
+    bool hung_up; /* the poller may have said so while a caller was reading, and will not again */
     enum connection_reader reader;
     bool writing;
     struct request_list unsent, sent;
