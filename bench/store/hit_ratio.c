@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "bare_store.h"
 #include "common/fatal.h"
@@ -13,7 +14,7 @@
     "TABLE is tab-separated, with columns named trace, capacity (in entries), lru and caffeine.\n" \
     "Each trace is the file NAME.txt.xz beside it."
 
-#define SEPARATORS "\t\r\n"
+#define SEPARATORS "\t\r\n \""
 #define VALUE_LEN 64
 
 enum column {
@@ -98,7 +99,7 @@ int main(int argc, char **argv)
     size_t width = read_fields(table, &line, &size, fields);
     size_t at[COLUMNS] = {0};
     for (int column = 0; column < COLUMNS; column++) {
-        while (at[column] < width && strcmp(fields[at[column]], headings[column]) != 0)
+        while (at[column] < width && strcasecmp(fields[at[column]], headings[column]) != 0)
             at[column]++;
         if (at[column] == width)
             fatal("the table's first line has no column \"%s\"", headings[column]);
@@ -118,6 +119,8 @@ int main(int argc, char **argv)
         for (size_t i = 0; i < COUNT_OF(means); i++)
             means[i] += (ratios[i] - means[i]) / rows;
     }
+    if (rows == 0)
+        fatal("the table has no rows; its lines must end in LF or CRLF");
     add_row(results, "mean", "all", NAN, means);
     report_finish(results, json);
     free(line);

@@ -167,6 +167,46 @@ static void a_reused_generation_number_revives_nothing(void **state)
     shelf_close(shelf);
 }
 
+static void a_note_outlives_the_expiry_and_stays_with_a_moved_entry(void **state)
+{
+    (void)state;
+    struct shelf *shelf = shelf_open(256 * KIB);
+    struct store *store = &shelf->store;
+    struct entry_note note = {.kept_until = NEVER, .fresh_until = 7, .leased_until = 8};
+    struct store_item item = {.key = l1_str("noted"),
+                              .value = l1_str("v"),
+                              .expiry = NEVER,
+                              .generation = shelf->generation,
+                              .note = &note,
+                              .is_private = true};
+    item.hash = store_hash(store, item.key);
+    l1_value value;
+    store_put(store, &item);
+    assert_int_equal(store_get(store, item.key, item.hash, &value), L1_NOT_CACHED);
+
+    heap_ref first_place = index_find(&store->index, item.key, item.hash);
+    uint64_t expiry = 0;
+    for (uint32_t number = 0; index_find(&store->index, item.key, item.hash) == first_place;
+         number++) {
+        assert_in_range(number, 0, 1000000);
+        shelf_put(shelf, number, 1, number % 500 == 0 ? 30 * KIB : 8);
+        store_get_noted(store, item.key, item.hash, &value, &note, &expiry);
+        value_release(&value);
+    }
+    note = (struct entry_note){0};
+    assert_int_equal(store_get_noted(store, item.key, item.hash, &value, &note, &expiry), L1_OK);
+    assert_true(note.fresh_until == 7 && note.leased_until == 8);
+    value_release(&value);
+
+    item.expiry = 1;
+    item.is_private = false;
+    store_put(store, &item);
+    assert_int_equal(store_get(store, item.key, item.hash, &value), L1_NOT_CACHED);
+    assert_int_equal(store_get_noted(store, item.key, item.hash, &value, &note, &expiry), L1_OK);
+    value_release(&value);
+    shelf_close(shelf);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +217,7 @@ int main(void)
         cmocka_unit_test(a_generation_is_hidden_past_its_deadline_and_returns_when_renewed),
         cmocka_unit_test(ending_one_generation_leaves_the_others),
         cmocka_unit_test(a_reused_generation_number_revives_nothing),
+        cmocka_unit_test(a_note_outlives_the_expiry_and_stays_with_a_moved_entry),
     };
     return cmocka_run_group_tests_name("lookup", tests, NULL, NULL);
 }
