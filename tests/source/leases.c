@@ -201,7 +201,8 @@ CASE(a_value_that_is_about_to_expire_does_not_fence_its_own_reload)
     t->source_options.ttl_ms = 20;
     t->origin.delay_ms = 10;
     open_source(t);
-    while (t->origin.loads < 10)
+    while (t->origin.loads < 20)
         assert_read(t->source, "row:1", "row:1");
-    assert_int_equal(source_stats(t->source).fenced, 0);
+    /* It would be every second load. A reply that is a whole TTL late can still cause one. */
+    assert_in_range(source_stats(t->source).fenced, 0, 3);
 }
