@@ -22,7 +22,7 @@ endif
 
 public_include = include_directories('include')
 install_headers('include/l1cache.h')
-install_headers('include/l1cache/source.h', subdir: 'l1cache')
+install_subdir('include/l1cache', install_dir: get_option('includedir'))
 
 subdir('libl1cache')
 subdir('tests/support')

@@ -29,6 +29,8 @@ store_sources = files(
 )
 
 client_sources = files(
+  'base/descriptor.c',
+  'base/fork.c',
   'base/log.c',
   'base/poller.c',
   'base/resolver.c',
@@ -43,6 +45,7 @@ client_sources = files(
   'redis/reconnect.c',
   'redis/refusal.c',
   'redis/request.c',
+  'redis/slot.c',
   'redis/topology.c',
   'redis/url.c',
   'cache/arguments.c',
@@ -55,42 +58,14 @@ client_sources = files(
   'cache/read.c',
   'cache/status.c',
   'cache/write.c',
-  'source/filter.c',
-  'source/guard.c',
-  'source/invalidate.c',
-  'source/lease.c',
-  'source/load.c',
-  'source/loading.c',
-  'source/outage.c',
-  'source/read.c',
-  'source/rebuild.c',
-  'source/refresher.c',
-  'source/resolve.c',
-  'source/source.c',
-  'source/standing.c',
-  'source/vigil.c',
-  'source/want.c',
 )
 
-scripts = custom_target('scripts',
-  input: [
-    'source/claim.lua',
-    'source/filter_add.lua',
-    'source/finish.lua',
-    'source/rate.lua',
-    'source/rebuild_begin.lua',
-    'source/rebuild_commit.lua',
-    'source/renew.lua',
-  ],
-  output: 'scripts.h',
-  command: [find_program('../tools/embed_lua.sh'), '@INPUT@'],
-  capture: true,
-)
+subdir('source')
 
 sources = store_sources
 deps = system_deps
 if not get_option('store_only')
-  sources += [client_sources, scripts]
+  sources += [client_sources, source_sources]
   deps += [hiredis, cc.find_library('m'), ck.partial_dependency(compile_args: true)]
 endif
 

@@ -11,6 +11,7 @@ if not get_option('store_only')
     link_with: static_library('fixture', fixture_sources, dependencies: fixture_dependencies),
   )
 
+  subdir('source')
   behaviours = {
     'cache': [
       'arguments',
@@ -32,25 +33,7 @@ if not get_option('store_only')
       'writing',
     ],
     'redis': ['addresses', 'protocol', 'reconnection', 'refusals'],
-    'source': [
-      'absence',
-      'arguments',
-      'batches',
-      'companions',
-      'early_refresh',
-      'fences',
-      'filter',
-      'invalidation',
-      'leases',
-      'limits',
-      'outage',
-      'reading',
-      'reentrancy',
-      'refresh_threads',
-      'stale_values',
-      'tickets',
-      'waiting',
-    ],
+    'source': source_behaviours,
   }
   foreach suite, names : behaviours
     foreach name : names

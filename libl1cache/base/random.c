@@ -19,10 +19,16 @@ uint64_t random_up_to(uint64_t *state, uint64_t most)
     return most == UINT64_MAX ? draw : draw % (most + 1);
 }
 
+static _Thread_local uint64_t thread_state;
+
 uint64_t thread_random_up_to(uint64_t most)
 {
-    static _Thread_local uint64_t state;
-    if (state == 0)
-        state = random_seed();
-    return random_up_to(&state, most);
+    if (thread_state == 0)
+        thread_state = random_seed();
+    return random_up_to(&thread_state, most);
+}
+
+void thread_random_forget(void)
+{
+    thread_state = 0;
 }

@@ -13,4 +13,7 @@ uint64_t random_up_to(uint64_t *state, uint64_t most);
 /* The same from a state of the calling thread's own. */
 uint64_t thread_random_up_to(uint64_t most);
 
+/* After fork, or the child would draw what its parent draws. */
+void thread_random_forget(void);
+
 #endif

@@ -10,6 +10,12 @@ static inline l1_status refuse_null(const char *name)
     return L1_ERR_INVALID;
 }
 
+/* Comes first in every call that may need Redis. */
+static inline l1_status check_cache(l1_cache *cache)
+{
+    return cache != NULL ? heirloom_use(&cache->heirloom) : refuse_null("cache");
+}
+
 l1_status check_bytes(l1_bytes bytes, const char *name);
 l1_status check_flags(uint32_t flags, uint32_t allowed, const char *type);
 

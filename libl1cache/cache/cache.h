@@ -2,6 +2,7 @@
 #ifndef L1_CACHE_CACHE_H
 #define L1_CACHE_CACHE_H
 
+#include "base/fork.h"
 #include "redis/topology.h"
 #include "store/store.h"
 
@@ -17,6 +18,7 @@ struct l1_cache {
     uint64_t max_age;
     struct node_listener listener;
     struct topology *topology;
+    struct heirloom heirloom;
 
     /* Guards changes to the store and what follows. A hit never takes it, and it is held last. */
     _Alignas(CACHE_LINE) pthread_mutex_t lock;

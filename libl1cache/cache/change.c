@@ -44,8 +44,8 @@ static struct change *start(l1_cache *cache, const struct command *commands, siz
     change->cache = cache;
     change->key = request_argument(&change->request, commands, count - 1, key_argument);
     change->name = commands[count - 1].arguments[0].data;
-    change->node = topology_route(cache->topology, change->key);
-    batch_add(batch, &change->node->commands, &change->request);
+    batch_add(batch, cache->topology, topology_slot(cache->topology, change->key),
+              &change->request);
     return change;
 }
 

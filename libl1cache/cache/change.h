@@ -13,7 +13,6 @@
 struct change {
     struct request request; /* its status is L1_NOT_STORED after a null reply */
     l1_cache *cache;
-    struct node *node;
     l1_bytes key;
     const char *name;
     bool revocation_is_optional;

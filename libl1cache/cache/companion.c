@@ -8,23 +8,12 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "redis/slot.h"
 
 #define SEPARATOR "~l1~"
 #define SEPARATOR_LEN (sizeof SEPARATOR - 1)
 #define SUFFIX_LEN (SEPARATOR_LEN + 2)
-#define SLOTS 16384U
 #define CRC_POLYNOMIAL 0x11021U
-
-/* CRC-16/XMODEM, as Redis Cluster uses, continued from `crc`. */
-static unsigned crc16(unsigned crc, l1_bytes bytes)
-{
-    for (size_t i = 0; i < bytes.len; i++) {
-        unsigned top = crc >> 8 ^ ((const uint8_t *)bytes.data)[i];
-        top ^= top >> 4;
-        crc = (crc << 8 ^ top << 12 ^ top << 5 ^ top) & UINT16_MAX;
-    }
-    return crc;
-}
 
 /* The two bytes whose CRC this is. */
 static unsigned crc16_undo(unsigned crc)

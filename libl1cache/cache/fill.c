@@ -219,6 +219,7 @@ static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_pl
 {
     static const struct request_type type = {.size = sizeof(struct fill),
                                              .repeatable = true,
+                                             .tracked = true,
                                              .reply = on_reply,
                                              .complete = on_complete,
                                              .destroy = on_destroy};
@@ -241,7 +242,7 @@ static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_pl
     struct fill *fill = request_new(&type, script.commands, script.count, deadline);
     if (fill != NULL) {
         fill->cache = cache;
-        fill->node = topology_route(cache->topology, key);
+        fill->node = topology_owner(cache->topology, topology_slot(cache->topology, key));
         fill->plan = *plan;
         fill->key = request_argument(&fill->request, script.commands, get_command, 1);
         memcpy(fill->steps, script.steps, script.count);
@@ -289,7 +290,7 @@ struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *p
     if (cached)
         list(fill);
     pthread_mutex_unlock(&cache->lock);
-    batch_add(batch, &fill->node->tracking, &fill->request);
+    batch_add(batch, cache->topology, topology_slot(cache->topology, key), &fill->request);
     return fill;
 }
 

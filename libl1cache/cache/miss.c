@@ -65,7 +65,7 @@ static bool collect_window(struct call *call, size_t first, size_t end)
         struct fill *fill = fill_for(call, i);
         if (fill == NULL)
             continue;
-        l1_status status = request_await(&fill->request, call->deadline, fill->node->name);
+        l1_status status = request_await(&fill->request, call->deadline);
         if (status == L1_OK && !fill_was_too_old(fill, call->began)) {
             fill_lend(fill, &call->values[i]);
             continue;

@@ -25,7 +25,7 @@ static l1_status run(l1_cache *cache, struct command command, enum revocation re
     /* A user who may not write companions cannot have them either. */
     change->revocation_is_optional = true;
     batch_send(&batch, deadline);
-    status = request_await(&change->request, deadline, change->node->name);
+    status = request_await(&change->request, deadline);
     request_release(&change->request);
     return status;
 }

@@ -28,6 +28,7 @@ void connection_enqueue(struct connection *connection, struct request *request, 
         CK_STAILQ_INSERT_HEAD(&connection->unsent, request, link);
     else
         CK_STAILQ_INSERT_TAIL(&connection->unsent, request, link);
+    request->server = connection->server;
     connection->queued++;
     connection->queued_bytes += request->wire_len;
     connection->unsent_bytes += request->wire_len;

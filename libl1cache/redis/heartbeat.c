@@ -122,7 +122,7 @@ static l1_status await_next_beat(struct heartbeat *heartbeat, uint64_t deadline)
     }
     struct request *request = request_retain(heartbeat->next);
     unlock_and_send(heartbeat, deadline);
-    l1_status status = request_await(request, deadline, heartbeat->connection->server);
+    l1_status status = request_await(request, deadline);
     request_release(request);
     return status;
 }

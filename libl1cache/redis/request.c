@@ -69,6 +69,7 @@ void *request_new(const struct request_type *type, const struct command *command
     memset(request, 0, type->size);
     atomic_init(&request->references, 1);
     request->type = type;
+    request->server = "its address";
     request->deadline = deadline;
     request->wire = (char *)request + type->size;
     request->wire_len = wire_len;
@@ -142,8 +143,9 @@ void request_announce(struct request *request)
     request_release(request);
 }
 
-l1_status request_await(struct request *request, uint64_t deadline, const char *server)
+l1_status request_await(struct request *request, uint64_t deadline)
 {
+    const char *server = request->server;
     if (!latch_wait(&request->done, deadline))
         return error_set(L1_ERR_TIMEOUT,
                          "timed out waiting for Redis at %s; check the server and the network, or "

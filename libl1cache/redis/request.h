@@ -19,6 +19,8 @@ struct request_type {
     size_t size;
     /* It may be sent again on a new connection, where its replies start over. */
     bool repeatable;
+    /* It goes on the tracking connection, and not on the one for commands. */
+    bool tracked;
     void (*reply)(struct request *request, unsigned command, const struct reply_part *part);
     /* Runs exactly once, whatever the outcome, before any waiter wakes. */
     void (*complete)(struct request *request);
@@ -33,8 +35,10 @@ struct request {
     l1_status status;
     struct error *error; /* the cause of a failure, unless memory ran out */
     uint64_t deadline;   /* of the caller that made it */
+    const char *_Atomic server;
     char *wire;
     size_t wire_len;
+    uint16_t slot;
     uint8_t commands, replies, attempts;
     bool ends_packet;
 };
@@ -80,6 +84,6 @@ void request_complete(struct request *request);
 void request_announce(struct request *request);
 
 /* Waits, and returns the status. A failure becomes the calling thread's error. */
-l1_status request_await(struct request *request, uint64_t deadline, const char *server);
+l1_status request_await(struct request *request, uint64_t deadline);
 
 #endif

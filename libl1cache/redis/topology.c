@@ -94,7 +94,7 @@ static l1_status await_ready(struct connection *connection, uint64_t deadline)
     if (ping == NULL)
         return L1_ERR_NO_MEMORY;
     connection_submit_one(connection, ping, DO_NOT_READ);
-    l1_status status = request_await(ping, deadline, connection->server);
+    l1_status status = request_await(ping, deadline);
     request_release(ping);
     return status;
 }
@@ -105,10 +105,47 @@ l1_status topology_await_ready(struct topology *topology, uint64_t deadline)
     return status == L1_OK ? await_ready(&topology->node.commands, deadline) : status;
 }
 
-struct node *topology_route(struct topology *topology, l1_bytes key)
+unsigned topology_slot(const struct topology *topology, l1_bytes key)
 {
+    (void)topology;
     (void)key;
+    return 0;
+}
+
+struct node *topology_owner(struct topology *topology, unsigned slot)
+{
+    (void)slot;
     return &topology->node;
+}
+
+void topology_submit(struct topology *topology, struct request_list *requests, uint64_t read_until)
+{
+    struct request_list lanes[2] = {CK_STAILQ_HEAD_INITIALIZER(lanes[0]),
+                                    CK_STAILQ_HEAD_INITIALIZER(lanes[1])};
+    for (struct request *request; (request = CK_STAILQ_FIRST(requests)) != NULL;) {
+        CK_STAILQ_REMOVE_HEAD(requests, link);
+        CK_STAILQ_INSERT_TAIL(&lanes[request->type->tracked], request, link);
+    }
+    connection_submit(&topology->node.commands, &lanes[0],
+                      CK_STAILQ_EMPTY(&lanes[1]) ? read_until : DO_NOT_READ);
+    connection_submit(&topology->node.tracking, &lanes[1], read_until);
+}
+
+l1_status topology_shards(struct topology *topology, uint64_t deadline, struct shards *shards)
+{
+    l1_status status = await_ready(&topology->node.commands, deadline);
+    *shards = (struct shards){.version = topology_version(topology), .count = 1};
+    return status;
+}
+
+uint64_t topology_version(const struct topology *topology)
+{
+    return node_reconnects(&topology->node);
+}
+
+struct phrase topology_server(struct topology *topology, unsigned slot)
+{
+    return printable(l1_str(topology_owner(topology, slot)->name));
 }
 
 l1_status topology_sync(struct topology *topology, uint64_t deadline)

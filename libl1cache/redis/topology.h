@@ -16,8 +16,34 @@ void topology_close(struct topology *topology);
 /* Waits until every connection has worked once, or one has failed. */
 l1_status topology_await_ready(struct topology *topology, uint64_t deadline);
 
-/* The node that owns a key. */
-struct node *topology_route(struct topology *topology, l1_bytes key);
+/* What requests for a key are routed by. Outside a cluster, every slot leads to the primary. */
+unsigned topology_slot(const struct topology *topology, l1_bytes key);
+
+struct node *topology_owner(struct topology *topology, unsigned slot);
+
+/*
+ * As connection_submit, but each request goes to the owner of its slot, and follows redirections
+ * and failovers until its deadline. Only its first command may have keys.
+ */
+void topology_submit(struct topology *topology, struct request_list *requests, uint64_t read_until);
+
+#define MAX_PRIMARIES 500
+
+/* One slot of each primary, by which a command without keys can be sent to them all. */
+struct shards {
+    uint64_t version;
+    size_t count;
+    uint16_t slots[MAX_PRIMARIES];
+};
+
+/* Waits until the primaries are known. */
+l1_status topology_shards(struct topology *topology, uint64_t deadline, struct shards *shards);
+
+/* Changes when a slot changes owner, or a server may have restarted. */
+uint64_t topology_version(const struct topology *topology);
+
+/* The address of the slot's owner, for messages. */
+struct phrase topology_server(struct topology *topology, unsigned slot);
 
 /* Returns L1_OK once the listener has been told of every write acknowledged before the call. */
 l1_status topology_sync(struct topology *topology, uint64_t deadline);

@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "base/value.h"
-#include "scripts.h"
 #include "source/invalidate.h"
 #include "source/outage.h"
+#include "source/scripts.h"
 
 #define MIN_ERROR_RATE 1e-6
 

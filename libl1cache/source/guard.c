@@ -1,8 +1,8 @@
 #include "source/guard.h"
 
 #include "cache/arguments.h"
-#include "scripts.h"
 #include "source/outage.h"
+#include "source/scripts.h"
 #include "source/source.h"
 
 #define BURST_PART 10
@@ -121,7 +121,7 @@ static l1_status book_in_redis(l1_source *source, size_t count, uint64_t patienc
     if (change == NULL)
         return L1_ERR_NO_MEMORY;
     batch_send(&batch, outage_deadline(source, deadline));
-    l1_status status = outage_await(source, &change->request, change->node, deadline);
+    l1_status status = outage_await(source, &change->request, deadline);
     if (status == L1_OK)
         *wait_us = (uint64_t)change->integer;
     request_release(&change->request);

@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/random.h"
-#include "scripts.h"
 #include "source/load.h"
 #include "source/outage.h"
+#include "source/scripts.h"
 
 static struct change *start(const l1_load *load, struct command eval, struct batch *batch)
 {

@@ -67,9 +67,8 @@ static bool take_claim(l1_load *load, struct batch *releases)
 {
     l1_source *source = load->source;
     struct change *claim = load->change;
-    l1_status status = claim != NULL
-                           ? outage_await(source, &claim->request, claim->node, load->deadline)
-                           : error_no_memory();
+    l1_status status =
+        claim != NULL ? outage_await(source, &claim->request, load->deadline) : error_no_memory();
     if (claim != NULL && status == L1_OK) {
         memcpy(load->lease.digest, claim->text, sizeof claim->text);
         pthread_mutex_lock(&source->lock);
@@ -236,7 +235,7 @@ static void take_receipt(l1_load *load, struct batch *batch)
     struct change *change = load->change;
     if (change == NULL)
         return;
-    l1_status status = outage_await(source, &change->request, change->node, load->deadline);
+    l1_status status = outage_await(source, &change->request, load->deadline);
     load->stored = status == L1_OK && change->integer != 0;
     source_count(source, COUNT_FENCED, status == L1_OK && !load->stored);
     request_release(&change->request);

@@ -25,13 +25,15 @@ static bool writes_are_silent(l1_source *source)
 
 bool outage_stops_reads(l1_source *source, l1_bytes key)
 {
-    struct node *node = topology_route(source->cache->topology, key);
+    struct node *node =
+        topology_owner(source->cache->topology, topology_slot(source->cache->topology, key));
     return connection_is_unavailable(&node->tracking) || reads_are_silent(source, node);
 }
 
 bool outage_stops_writes(l1_source *source, l1_bytes key)
 {
-    struct node *node = topology_route(source->cache->topology, key);
+    struct node *node =
+        topology_owner(source->cache->topology, topology_slot(source->cache->topology, key));
     return connection_is_unavailable(&node->commands) || writes_are_silent(source);
 }
 
@@ -40,15 +42,14 @@ uint64_t outage_deadline(const l1_source *source, uint64_t deadline)
     return min_u64(deadline, time_after(clock_now(), source->cache->settings.timeout));
 }
 
-l1_status outage_await(l1_source *source, struct request *request, const struct node *node,
-                       uint64_t deadline)
+l1_status outage_await(l1_source *source, struct request *request, uint64_t deadline)
 {
+    const struct node *node = topology_owner(source->cache->topology, request->slot);
     bool is_read = request->type->repeatable;
     bool waits = !latch_is_open(&request->done) &&
                  !(is_read ? reads_are_silent(source, node) : writes_are_silent(source));
     /* From when it was made, since the caller may have been reading the connection until now. */
-    l1_status status =
-        request_await(request, waits ? min_u64(deadline, request->deadline) : 0, node->name);
+    l1_status status = request_await(request, waits ? min_u64(deadline, request->deadline) : 0);
     if (latch_is_open(&request->done))
         return status;
     if (waits && request->deadline <= deadline)
@@ -77,7 +78,7 @@ l1_status outage_await_and_release(l1_source *source, struct change *change, uin
 {
     if (change == NULL)
         return error_no_memory();
-    l1_status status = outage_await(source, &change->request, change->node, deadline);
+    l1_status status = outage_await(source, &change->request, deadline);
     request_release(&change->request);
     return status;
 }

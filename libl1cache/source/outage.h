@@ -12,8 +12,7 @@ bool outage_stops_writes(l1_source *source, l1_bytes key);
 uint64_t outage_deadline(const l1_source *source, uint64_t deadline);
 
 /* request_await until either deadline. Once one request has timed out, the next do not wait. */
-l1_status outage_await(l1_source *source, struct request *request, const struct node *node,
-                       uint64_t deadline);
+l1_status outage_await(l1_source *source, struct request *request, uint64_t deadline);
 
 /* Likewise, and releases the change. NULL, for which memory ran out, is L1_ERR_NO_MEMORY. */
 l1_status outage_await_and_release(l1_source *source, struct change *change, uint64_t deadline);

@@ -8,8 +8,8 @@
 
 #include "base/random.h"
 #include "cache/arguments.h"
-#include "scripts.h"
 #include "source/outage.h"
+#include "source/scripts.h"
 #include "source/source.h"
 
 #define SUCCESSOR_TTL_MS "86400000"

@@ -50,7 +50,7 @@ static bool is_still_due(l1_source *source, l1_load *load, uint64_t now)
     struct fill *fill = invalidation_fetch_unless_pending(source, load->key, now, &batch);
     load->snapshot = fill;
     batch_send(&batch, outage_deadline(source, load->deadline));
-    if (fill == NULL || outage_await(source, &fill->request, fill->node, load->deadline) != L1_OK)
+    if (fill == NULL || outage_await(source, &fill->request, load->deadline) != L1_OK)
         return false;
     struct standing standing = standing_of(fill);
     load->is_refresh = now < standing_stale_until(&standing, source->stale);

@@ -122,7 +122,7 @@ static void judge_snapshot(struct call *call, struct want *want, uint64_t now, b
 static void take_snapshot(struct call *call, struct want *want, uint64_t now, bool first_round)
 {
     struct fill *fill = want->snapshot;
-    l1_status status = outage_await(call->source, &fill->request, fill->node, call->deadline);
+    l1_status status = outage_await(call->source, &fill->request, call->deadline);
     if (status >= 0) {
         judge_snapshot(call, want, now, first_round);
         return;

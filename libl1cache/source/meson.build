@@ -1,0 +1,32 @@
+source_sources = files(
+  'filter.c',
+  'guard.c',
+  'invalidate.c',
+  'lease.c',
+  'load.c',
+  'loading.c',
+  'outage.c',
+  'read.c',
+  'rebuild.c',
+  'refresher.c',
+  'resolve.c',
+  'source.c',
+  'standing.c',
+  'vigil.c',
+  'want.c',
+)
+
+source_sources += custom_target('scripts',
+  input: [
+    'claim.lua',
+    'filter_add.lua',
+    'finish.lua',
+    'rate.lua',
+    'rebuild_begin.lua',
+    'rebuild_commit.lua',
+    'renew.lua',
+  ],
+  output: 'scripts.h',
+  command: [find_program('../../tools/embed_lua.sh'), '@INPUT@'],
+  capture: true,
+)
