@@ -7,7 +7,8 @@
  *            library's, and stays intact until l1_release.
  * Threads    Any thread may make any call at any time, except that nothing may overlap or follow
  *            l1_close. No call may be made from a signal handler or be ended by pthread_cancel.
- *            A cache does not survive fork: open it in the child.
+ * Fork       Caches, sources and held values work in both processes. The child starts with an empty
+ *            L1, and its first call that needs Redis opens connections and threads of its own.
  * Blocking   A call that needs Redis returns by its timeout. A hit never waits.
  * Errors     A failure is a negative l1_status, and l1_last_error gives its cause. The library
  *            never prints, exits, raises SIGPIPE or installs a signal handler.
@@ -100,7 +101,12 @@ enum {
     /* l1_open takes max_memory from the system at once. Otherwise it is taken as L1 fills. */
     L1_PREFAULT = 1 << 6,
     /* Keeps L1 off transparent huge pages, which speed up hits but are taken 2 MiB at a time. */
-    L1_NO_HUGE_PAGES = 1 << 7
+    L1_NO_HUGE_PAGES = 1 << 7,
+    /*
+     * While neither the Sentinels nor the cluster can confirm who is primary, calls go to the last
+     * one named, which may have been superseded. Otherwise they fail. L1 is suspended either way.
+     */
+    L1_TRUST_LAST_PRIMARY = 1 << 15
 };
 
 typedef enum l1_log_level {
@@ -115,11 +121,37 @@ typedef enum l1_log_level {
  */
 typedef void (*l1_log_fn)(void *context, l1_log_level level, const char *message);
 
+/*
+ * Supplies credentials that change, such as rotating tokens: calls l1_login_set and returns L1_OK,
+ * or fails, which fails that attempt to connect with L1_ERR_AUTH. It is called for each new
+ * connection to Redis, so keep a token for as long as it is good. It runs on a thread that does
+ * nothing else and may block, though l1_close waits for it. It must not use this cache.
+ */
+typedef struct l1_login l1_login;
+typedef l1_status (*l1_login_fn)(void *context, l1_login *login);
+
+/*
+ * Copies the credentials; a NULL user is "default". If they expire after `valid_ms`, the callback
+ * is asked again before then, and open connections log in anew and keep L1. 0 means never.
+ *
+ * Errors: L1_ERR_NO_MEMORY, L1_ERR_INVALID.
+ */
+L1_API l1_status l1_login_set(l1_login *login, const char *user, l1_bytes password,
+                              uint64_t valid_ms);
+
 typedef struct l1_options {
     size_t size;
     /*
-     * redis://[[USER]:PASSWORD@]HOST[:PORT][/DB] or unix://[[USER]:PASSWORD@]/PATH[?db=DB].
-     * Default: redis://127.0.0.1:6379.
+     * One of these, where LOGIN is [USER]:PASSWORD and rediss in place of redis means TLS:
+     *
+     *     redis://[LOGIN@]HOST[:PORT][/DB]         a server, or any node of a cluster
+     *     redis://[LOGIN@]HOST[:PORT],HOST[:PORT]  several nodes of a cluster
+     *     redis+sentinel://[LOGIN@]HOST[:PORT],HOST[:PORT]/SERVICE[/DB]
+     *     unix://[LOGIN@]/PATH
+     *
+     * Parameters follow as ?NAME=VALUE&NAME=VALUE: db; for TLS ca_file, cert_file, key_file,
+     * server_name and verify=none; for the Sentinels themselves sentinel_user, sentinel_password
+     * and sentinel_tls=yes or no. Default: redis://127.0.0.1:6379.
      */
     const char *url;
     uint32_t flags;
@@ -137,6 +169,15 @@ typedef struct l1_options {
     uint64_t max_age_ms;       /* longest stay in L1, less up to 15% (G5); default 10 minutes */
     l1_log_fn log;             /* default: nothing is logged */
     void *log_context;
+
+    /* For TLS, in place of the URL's parameters. The files are PEM, and are read by l1_open. */
+    const char *ca_file;     /* whom to trust; default: the system's authorities */
+    const char *cert_file;   /* the client's certificate and its chain; default none */
+    const char *key_file;    /* its key, not encrypted; default: it is in cert_file */
+    const char *server_name; /* for SNI, and for certificates to show; default: the host */
+
+    l1_login_fn login; /* in place of the URL's LOGIN */
+    void *login_context;
 } l1_options;
 
 #define L1_OPTIONS_INIT                                                                            \
@@ -148,9 +189,10 @@ typedef struct l1_options {
  * Connects to Redis and starts the cache's I/O thread. Blocks for up to timeout_ms, plus the time
  * that L1_PREFAULT takes. NULL `options` selects every default. On failure *cache is NULL.
  *
- * Errors: L1_ERR_INVALID, L1_ERR_NO_MEMORY, L1_ERR_AUTH, L1_ERR_SERVER (no RESP3, no tracking, no
- * such database, not a standalone primary) and, without L1_OPEN_OFFLINE, L1_ERR_UNAVAILABLE and
- * L1_ERR_TIMEOUT.
+ * Errors: L1_ERR_INVALID, L1_ERR_NO_MEMORY, L1_ERR_AUTH (also a certificate that either side
+ * refuses), L1_ERR_SERVER (no RESP3, no tracking, no such database or service, a replica) and,
+ * without L1_OPEN_OFFLINE, L1_ERR_UNAVAILABLE and L1_ERR_TIMEOUT. In a cluster it is enough that
+ * one primary can be reached.
  */
 L1_API l1_status l1_open(const l1_options *options, l1_cache **cache);
 
@@ -272,6 +314,18 @@ L1_API l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value,
                              const l1_write_options *how);
 
 /*
+ * l1_set_with and l1_del for `count` keys, pipelined under one timeout. Each key is written on its
+ * own, not in a transaction, and of a key that appears twice the last value stays. `how` may be
+ * NULL. So may `outcomes`, which otherwise gets each key's status.
+ *
+ * Returns L1_OK if no key failed, and otherwise the first failure.
+ */
+L1_API l1_status l1_mset(l1_cache *cache, const l1_bytes *keys, const l1_bytes *values,
+                         size_t count, const l1_write_options *how, l1_status *outcomes);
+L1_API l1_status l1_mdel(l1_cache *cache, const l1_bytes *keys, size_t count,
+                         const l1_write_options *how, l1_status *outcomes);
+
+/*
  * Catches up with Redis: after L1_OK, reads see every write that Redis acknowledged to any client
  * before the call (G4). Takes one round trip, or two with L1_TRACK_BCAST, and concurrent callers
  * share them. Blocks for up to timeout_ms.
@@ -308,6 +362,7 @@ L1_API void l1_get_stats(l1_cache *cache, l1_stats *stats);
 }
 #endif
 
+#include <l1cache/server_check.h>
 #include <l1cache/source.h>
 
 #endif
