@@ -4,4 +4,45 @@
 
 #include <l1cache.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum l1_finding_kind {
+    L1_FINDING_NO_MAXMEMORY = 1,    /* Redis grows until the system kills it */
+    L1_FINDING_NO_EVICTION,         /* noeviction: a full server refuses writes */
+    L1_FINDING_KEYS_WITHOUT_TTL,    /* a volatile- policy cannot evict them */
+    L1_FINDING_TRACKING_TABLE_FULL, /* 90% or more: Redis invalidates keys that did not change */
+    L1_FINDING_EVICTS_WRITES,       /* with L1_WRITE_BEHIND: an allkeys- policy */
+    L1_FINDING_NO_PERSISTENCE,      /* with L1_WRITE_BEHIND: no append-only file, or it fails */
+    L1_FINDING_EVICTS_TAGS          /* with L1_USE_TAGS: maxmemory, and a policy that evicts */
+} l1_finding_kind;
+
+/* The strings are printable, and are borrowed for the callback. */
+typedef struct l1_finding {
+    l1_finding_kind kind;
+    const char *server; /* its address */
+    const char *problem;
+    const char *remedy;
+} l1_finding;
+
+/* Runs on the caller's thread. */
+typedef void (*l1_finding_fn)(void *context, const l1_finding *finding);
+
+/*
+ * Examines every primary, and reports each finding. `source_flags` are the flags of the sources
+ * that will use it, or 0. It changes nothing and needs only INFO; where CONFIG is forbidden, it
+ * takes the tracking table to have its default size. Blocks for up to timeout_ms.
+ *
+ * Returns L1_OK if every primary was examined, whatever was found. Errors: L1_ERR_AUTH,
+ * L1_ERR_SERVER, L1_ERR_TIMEOUT, L1_ERR_UNAVAILABLE, L1_ERR_LIMITED, L1_ERR_NO_MEMORY,
+ * L1_ERR_INVALID.
+ */
+L1_API l1_status l1_check_server(l1_cache *cache, uint32_t source_flags, l1_finding_fn report,
+                                 void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
 #endif

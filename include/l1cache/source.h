@@ -1,9 +1,14 @@
 /*
  * Sources: reading through L1 and Redis to the origin (a database, a service) behind some keys,
  * without letting a stampede, unknown keys or an outage reach it. <l1cache.h> includes this file,
- * and its rules hold here. docs/patterns.md says which defence to use when.
+ * and its rules hold here. writes.h has the calls that write, and docs/patterns.md says which
+ * defence to use when.
  *
  * Callbacks run with no lock held, never on the I/O thread, and may make any call but a close.
+ *
+ * After fork, the child's first call that is not a hit starts threads of its own. Loads, tickets,
+ * rebuilds, retries and second deletes that were under way stay the parent's; ending such a ticket
+ * or rebuild in the child does nothing, and gives L1_NOT_STORED.
  */
 #ifndef L1CACHE_SOURCE_H
 #define L1CACHE_SOURCE_H
@@ -51,18 +56,46 @@ L1_API l1_status l1_load_fail(l1_load *load, const char *reason);
 /* Until the reader's timeout, for the origin's own timeout. 0 if it has passed, or L1_FOREVER. */
 L1_API uint64_t l1_load_time_left_ms(const l1_load *load);
 
+/* ---- Storing ---- */
+
+/* Writes for the origin, which the l1_batch_ calls in writes.h read. */
+typedef struct l1_batch l1_batch;
+
+/*
+ * Applies every write that it does not reject and returns L1_OK, or returns any failure. For
+ * write-through it gets one write, on the writer's thread. For write-behind it runs on the source's
+ * flush thread, and after a failure the writes come again, with backoff and in smaller batches.
+ */
+typedef l1_status (*l1_store_fn)(void *context, l1_batch *batch);
+
 /* ---- Opening and closing ---- */
 
 /* Flags for l1_source_options. */
 enum {
+    /*
+     * Writes wait in Redis, and reach the origin in batches; otherwise they are write-through.
+     * EVERY PROCESS THAT OPENS THE SOURCE MUST SET IT, or it may load a row that is out of date.
+     */
+    L1_WRITE_BEHIND = 1 << 16,
     /*
      * Only this library reads these keys, so a load may park a marker in an absent one. Then even
      * another program's bare DEL of the key keeps that load from being stored (G6). To
      * L1_SET_NX and L1_SET_XX, a key with a marker exists.
      */
     L1_EXCLUSIVE_KEYS = 1 << 17,
-    L1_NO_JITTER = 1 << 18,       /* otherwise each TTL is shortened at random, by up to 15% */
-    L1_NO_EARLY_REFRESH = 1 << 19 /* otherwise a key in use is reloaded just before it expires */
+    L1_NO_JITTER = 1 << 18,        /* otherwise each TTL is shortened at random, by up to 15% */
+    L1_NO_EARLY_REFRESH = 1 << 19, /* otherwise a key in use is reloaded just before it expires */
+    /* A put deletes the key from the cache, for origins that alter what they are given. */
+    L1_DELETE_ON_PUT = 1 << 20,
+    /*
+     * Write-behind: while Redis is down, reads take the origin's row, marked stale, since a newer
+     * write may be pending. Otherwise they fail.
+     */
+    L1_STALE_WHEN_DOWN = 1 << 21,
+    /* Write-behind: skips the check of the eviction policy, for servers that hide it. */
+    L1_ASSUME_NO_EVICTION = 1 << 22,
+    /* Loads and puts may attach tags, at the cost of a round trip. Set it in every process. */
+    L1_USE_TAGS = 1 << 23
 };
 
 typedef struct l1_source_options {
@@ -71,7 +104,8 @@ typedef struct l1_source_options {
     uint32_t flags;
     l1_load_fn load; /* either loader serves for the other; tickets need neither */
     l1_load_many_fn load_many;
-    void *context; /* for every callback */
+    l1_store_fn store; /* for puts; required with L1_WRITE_BEHIND */
+    void *context;     /* for every callback */
 
     uint64_t ttl_ms;            /* how long a value is fresh; required; may be L1_FOREVER */
     uint64_t stale_ms;          /* after that, served at once, marked stale, while one load runs */
@@ -80,7 +114,7 @@ typedef struct l1_source_options {
     uint64_t negative_ttl_ms;   /* how long L1_NOT_FOUND is remembered; default 30 s; or L1_OFF */
     double early_refresh_beta;  /* higher refreshes earlier; default 1 */
     uint64_t timeout_ms;        /* for a whole read, apart from its own loader; default 10 s */
-    uint64_t lease_ms;          /* how soon a killed loader is replaced; default 3000, least 10 */
+    uint64_t lease_ms;          /* to replace a killed loader or flusher; default 3000, least 10 */
 
     /* Each key of a batch counts. A load that is over a limit waits until its timeout. */
     uint32_t max_loads_per_second;     /* over all processes; default no limit */
@@ -92,8 +126,8 @@ typedef struct l1_source_options {
     /* With threads, no reader runs a refresh. One that finds the queue full is left for later. */
     uint32_t refresh_threads;            /* default none; at most 1024 */
     uint32_t max_queued_refreshes;       /* default 1024 */
-    void (*thread_start)(void *context); /* on each refresh thread, before its first load */
-    void (*thread_stop)(void *context);  /* and after its last */
+    void (*thread_start)(void *context); /* first on each refresh thread and the flush thread */
+    void (*thread_stop)(void *context);  /* and last */
 
     /*
      * Turns the Bloom filter on, sized for this many keys. It denies nothing until it has been
@@ -102,8 +136,23 @@ typedef struct l1_source_options {
     uint64_t filter_keys;
     double filter_error_rate; /* the share of unknown keys that pass; default 0.01 */
 
-    /* Starts the names of the filter's and the rate limit's keys; default "l1cache:NAME:". */
+    /* Starts the names of the source's own keys in Redis; default "l1cache:NAME:". */
     const char *key_prefix;
+
+    /*
+     * For an origin that is read through replicas which lag by less than this. Each invalidation
+     * and write-through write deletes its keys again after so long, in the background, and a
+     * write-behind write answers reads for so long after its flush. Default off; at most a day.
+     */
+    uint64_t double_delete_ms;
+    uint64_t close_timeout_ms; /* for flushing and second deletes; default 5000; L1_OFF: no wait */
+
+    /* Write-behind. A flush starts when a batch is full or its oldest write is due. */
+    uint32_t flush_batch_size;   /* keys; default 256, at most 10,000. A batch also ends at 4 MiB */
+    uint64_t flush_interval_ms;  /* default 1000; may be L1_FOREVER */
+    uint64_t max_pending_writes; /* keys, over all processes; default 100,000 */
+    uint32_t max_store_attempts; /* before a write is set aside; default 10 */
+    uint32_t min_replicas;       /* that must have a write before its call returns; default none */
 } l1_source_options;
 
 #define L1_SOURCE_OPTIONS_INIT                                                                     \
@@ -112,17 +161,23 @@ typedef struct l1_source_options {
     }
 
 /*
- * Starts the source's threads, and does not wait for Redis. On failure *source is NULL.
+ * Starts the source's threads. On failure *source is NULL. Only L1_WRITE_BEHIND waits for Redis,
+ * for up to the cache's timeout_ms, to see that its policy cannot evict pending writes. If Redis is
+ * down, the first write sees to that. The check is repeated every few seconds, and writes are
+ * refused while it fails.
  *
  * Errors: L1_ERR_NO_MEMORY, and L1_ERR_INVALID, also for a filter outside the cache's prefixes.
+ * With L1_WRITE_BEHIND, L1_ERR_SERVER (the policy) and L1_ERR_AUTH (INFO is forbidden).
  */
 L1_API l1_status l1_source_open(l1_cache *cache, const l1_source_options *options,
                                 l1_source **source);
 
 /*
- * Drops queued refreshes, waits for running ones, and tries once more to land what
- * l1_source_invalidate could not. End all tickets and rebuilds first, and let no call overlap it.
- * Values stay valid. NULL is ignored.
+ * Flushes pending writes for up to close_timeout_ms; what is left stays in Redis, for any process
+ * that has the source open. Waits for the second deletes that fall due in that time, and carries
+ * out the others early. Drops queued refreshes, waits for running callbacks, and tries once more to
+ * land what l1_source_invalidate could not. End all tickets and rebuilds first, and let no call
+ * overlap it. Values stay valid. NULL is ignored.
  */
 L1_API void l1_source_close(l1_source *source);
 
@@ -133,6 +188,9 @@ L1_API void l1_source_close(l1_source *source);
  * whole fleet (G6). While Redis is down it asks the origin, under this process's limits, and keeps
  * the answer for max_staleness_ms at most. Blocks for up to timeout_ms, plus the time in its own
  * loader. Always fills in *value; value->stale marks one that is past its freshness.
+ *
+ * With L1_WRITE_BEHIND a pending write takes the origin's place, and while Redis is down the result
+ * is L1_ERR_UNAVAILABLE or L1_ERR_TIMEOUT, unless there is L1_STALE_WHEN_DOWN.
  *
  * Returns L1_OK, L1_NOT_FOUND (not in the origin), or L1_ERR_ORIGIN, L1_ERR_LIMITED (a limit or the
  * breaker refused the load), L1_ERR_TIMEOUT, L1_ERR_AUTH, L1_ERR_SERVER (WRONGTYPE),
@@ -185,11 +243,11 @@ L1_API void l1_ticket_abandon(l1_load *ticket);
 /*
  * Call it after committing a change to the origin. Removes the keys and their remembered absences
  * from Redis and every L1, keeps loads that are under way from being stored (G6), and adds the keys
- * to the filter. Blocks for up to the cache's timeout_ms.
+ * to the filter. Pending writes stay. Blocks for up to the cache's timeout_ms.
  *
  * On an error from Redis the keys are retried in the background until they land or the source is
  * closed, and until then this source reads them from the origin. With L1_ERR_LIMITED (a million
- * keys are waiting), L1_ERR_NO_MEMORY or a bad argument, they may not be.
+ * keys await a retry or their second delete), L1_ERR_NO_MEMORY or a bad argument, they may not be.
  */
 L1_API l1_status l1_source_invalidate(l1_source *source, const l1_bytes *keys, size_t count);
 
@@ -241,6 +299,14 @@ typedef struct l1_source_stats {
     uint64_t refusals;                                /* by a limit or the breaker */
     uint64_t filtered;                                /* reads that the filter turned away */
     uint64_t queued_refreshes, pending_invalidations; /* now */
+
+    uint64_t writes;                 /* puts, deletes and increments that returned L1_OK */
+    uint64_t cache_write_failures;   /* writes after which Redis could not be brought up to date */
+    uint64_t stores;                 /* writes given to the store callback */
+    uint64_t store_failures;         /* of those, failed or rejected */
+    uint64_t store_batches;          /* calls of it, not keys */
+    uint64_t set_aside;              /* by this process */
+    uint64_t pending_second_deletes; /* now */
 } l1_source_stats;
 
 #define L1_SOURCE_STATS_INIT                                                                       \
@@ -253,5 +319,7 @@ L1_API void l1_source_get_stats(l1_source *source, l1_source_stats *stats);
 #ifdef __cplusplus
 }
 #endif
+
+#include <l1cache/writes.h>
 
 #endif

@@ -1,0 +1,176 @@
+/*
+ * Writing through a source, so that the cache and the origin agree (G7): write-through,
+ * write-behind, and invalidation by prefix and by tag. <l1cache.h> includes this file. The options
+ * are in l1_source_options, and docs/patterns.md says which pattern to use when.
+ */
+#ifndef L1CACHE_WRITES_H
+#define L1CACHE_WRITES_H
+
+#include <l1cache.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- What a store callback is given ---- */
+
+typedef struct l1_write {
+    l1_bytes key, value; /* each is followed by a NUL in write-behind; a delete's value is empty */
+    bool deleted;
+    /*
+     * Write-behind: grows with every write to the key, across deletes and restarts of Redis, and is
+     * below 2^53. A write can arrive twice, or late from a flusher that was paused, so the origin
+     * should apply it only if the row's version is lower, and keep the version of a deleted row.
+     * Write-through: 0.
+     */
+    uint64_t version;
+} l1_write;
+
+/* A batch has at least one write, and no key twice. It lasts until the callback returns. */
+L1_API size_t l1_batch_count(const l1_batch *batch);
+L1_API const l1_write *l1_batch_get(const l1_batch *batch, size_t index); /* NULL past the end */
+
+/*
+ * The origin will never take this write, so no retry will help. The reason is copied. A
+ * write-through call fails with it, and a write-behind write is set aside.
+ */
+L1_API void l1_batch_reject(l1_batch *batch, size_t index, const char *reason);
+
+/* Fails the whole batch, with a reason, which is copied. Returns L1_ERR_ORIGIN. */
+L1_API l1_status l1_batch_fail(l1_batch *batch, const char *reason);
+
+/* ---- Writing ---- */
+
+/*
+ * Writes a key, which needs a store callback. After L1_OK, every thread that reads through this
+ * source gets this write or a later one, and the key is in the filter.
+ *
+ * Write-through: calls the store callback on this thread, and then caches the value. If another
+ * write or a load of the key overlapped, it deletes the key instead. If the callback fails, the key
+ * is invalidated and the result is L1_ERR_ORIGIN. If only Redis fails, the result is L1_OK; that is
+ * logged and counted, and the key is retried as by l1_source_invalidate. Blocks for the callback,
+ * and for up to the cache's timeout_ms both before and after it.
+ *
+ * Write-behind: returns once Redis has the value and the record that it is pending, within the
+ * cache's timeout_ms. That is one round trip, and more in a cluster or with a filter, tags or
+ * min_replicas. Errors: L1_ERR_LIMITED (the backlog is full), L1_ERR_SERVER (Redis is full, or its
+ * policy could evict the write), L1_ERR_AUTH, and L1_ERR_TIMEOUT or L1_ERR_UNAVAILABLE, after which
+ * the write may or may not take effect. Too few replicas give L1_ERR_TIMEOUT.
+ *
+ * Both: L1_ERR_INVALID, L1_ERR_TOO_LARGE, L1_ERR_NO_MEMORY.
+ */
+L1_API l1_status l1_source_put(l1_source *source, l1_bytes key, l1_bytes value);
+
+typedef struct l1_put_options {
+    size_t size;
+    uint64_t ttl_ms; /* default: the source's. Jitter still applies */
+    /*
+     * All the tags that the loader would give this value. With L1_USE_TAGS, a put that has none
+     * deletes the key from the cache, so that the loader attaches them.
+     */
+    const l1_bytes *tags;
+    size_t tag_count;
+} l1_put_options;
+
+#define L1_PUT_OPTIONS_INIT                                                                        \
+    {                                                                                              \
+        .size = sizeof(l1_put_options)                                                             \
+    }
+
+/* With choices for this call. `how` may be NULL. */
+L1_API l1_status l1_source_put_with(l1_source *source, l1_bytes key, l1_bytes value,
+                                    const l1_put_options *how);
+
+/* Deletes a key from the origin and the cache, and is otherwise like l1_source_put. */
+L1_API l1_status l1_source_delete_from_origin(l1_source *source, l1_bytes key);
+
+/* ---- Write-behind ---- */
+
+/*
+ * Adds to a counter, which is a 64-bit signed number in decimal, as for Redis's INCRBY. It starts
+ * from the key's pending write, or else from the origin's value, or else from 0, and is flushed as
+ * a total. So it needs a loader, and may block for as long as a read. `total` may be NULL.
+ *
+ * Errors are those of l1_source_put and l1_source_get, with L1_ERR_INVALID for a source that is not
+ * write-behind, a value that is no such number, and an overflow. After L1_OK it counts exactly
+ * once. After L1_ERR_TIMEOUT or L1_ERR_UNAVAILABLE it counts once or not at all.
+ */
+L1_API l1_status l1_source_increment(l1_source *source, l1_bytes key, int64_t delta,
+                                     int64_t *total);
+
+/*
+ * Returns L1_OK once every write that any process accepted before the call, or a newer one for its
+ * key, is in the origin. The store callback runs on the flush thread meanwhile. A `timeout_ms` of 0
+ * is the source's. A write-through source has nothing to flush.
+ *
+ * Errors: L1_ERR_ORIGIN (all that is left has been set aside), L1_ERR_TIMEOUT, L1_ERR_UNAVAILABLE,
+ * L1_ERR_AUTH, L1_ERR_SERVER, L1_ERR_NO_MEMORY, and L1_ERR_INVALID, also inside the store callback.
+ * None of them loses a write.
+ */
+L1_API l1_status l1_source_flush(l1_source *source, uint64_t timeout_ms);
+
+/* Of the whole fleet. */
+typedef struct l1_backlog {
+    size_t size;
+    uint64_t pending;   /* keys whose latest write is not known to be in the origin */
+    uint64_t set_aside; /* of those */
+    uint64_t oldest_ms; /* how long the oldest of the others has waited */
+} l1_backlog;
+
+#define L1_BACKLOG_INIT                                                                            \
+    {                                                                                              \
+        .size = sizeof(l1_backlog)                                                                 \
+    }
+
+/* Asks Redis, for up to the cache's timeout_ms. L1_ERR_INVALID unless it is write-behind. */
+L1_API l1_status l1_source_get_backlog(l1_source *source, l1_backlog *backlog);
+
+/*
+ * A write is set aside when the store callback rejects it, or has failed max_store_attempts times
+ * with that write alone. It stays in Redis, is still what reads return, counts towards
+ * max_pending_writes and holds up no other key. A newer write to its key replaces it. One that only
+ * failed is also tried again once a minute, in case the origin was merely down.
+ *
+ * The callback borrows its arguments, and returns whether to go on.
+ */
+typedef bool (*l1_set_aside_fn)(void *context, const l1_write *write, const char *reason);
+
+/* Lists them in the order of their keys, on this thread. Errors are those of l1_get. */
+L1_API l1_status l1_source_list_set_aside(l1_source *source, l1_set_aside_fn visit, void *context);
+
+/* Queues the writes of these keys again, or all if `keys` is NULL. Other keys are ignored. */
+L1_API l1_status l1_source_retry_set_aside(l1_source *source, const l1_bytes *keys, size_t count);
+
+/* ---- Invalidating groups of keys ---- */
+
+#define L1_MAX_TAGS 64      /* for one value */
+#define L1_MAX_TAG_LEN 1024 /* bytes, of any kind */
+
+/*
+ * Attaches a tag to a load's result, be it a value or an absence. The tag is copied. Errors, which
+ * also fail the load: L1_ERR_INVALID (no L1_USE_TAGS, or past a limit), L1_ERR_NO_MEMORY.
+ */
+L1_API l1_status l1_load_add_tag(l1_load *load, l1_bytes tag);
+
+/*
+ * Both are l1_source_invalidate for a group of keys, in steps that hold Redis up for about a
+ * millisecond each. Loads and puts that are under way are not cached, and pending writes stay. They
+ * block for up to `timeout_ms`; 0 is the source's. After a failure some keys may be left and
+ * nothing is retried, so repeat the call. Errors are those of l1_del.
+ *
+ * A tag takes time in proportion to its keys. Redis must not evict its record: see l1_check_server.
+ */
+L1_API l1_status l1_source_invalidate_tag(l1_source *source, l1_bytes tag, uint64_t timeout_ms);
+
+/*
+ * A prefix is plain bytes, not a pattern, and may not be empty. It removes every string key that
+ * starts with it, whoever wrote it, and takes time in proportion to all the keys in Redis.
+ */
+L1_API l1_status l1_source_invalidate_prefix(l1_source *source, l1_bytes prefix,
+                                             uint64_t timeout_ms);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
