@@ -5,6 +5,7 @@ deps=${root:?}/.deps
 hiredis_minimum=1.0.2
 build_packages=(meson ninja-build pkg-config gcc libc6-dev)
 library_packages=(libck-dev uthash-dev libxxhash-dev)
+tls_packages=(libssl-dev)
 
 # Messages go to stderr, which leaves stdout to the program that ./dev runs.
 say() {
@@ -123,7 +124,8 @@ need_hiredis() {
 
 # Everything that building and running the library takes, and the packages given.
 need_library_and() {
-    need_packages "${build_packages[@]}" "${library_packages[@]}" redis-server "$@"
+    need_packages "${build_packages[@]}" "${library_packages[@]}" "${tls_packages[@]}" \
+        redis-server "$@"
     need_hiredis
 }
 

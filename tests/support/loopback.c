@@ -42,8 +42,9 @@ int loopback_bind(int family, int *port)
     int on = 1;
     address local = loopback_address(family, *port);
     socklen_t len = sizeof local;
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        bind(fd, &local.any, len) != 0 || getsockname(fd, &local.any, &len) != 0)
+    /* In this order a server may bind the port as well, but another call of this function not. */
+    if (bind(fd, &local.any, len) != 0 || getsockname(fd, &local.any, &len) != 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0)
         return close_and_fail(fd);
     *port = ntohs(family == AF_INET6 ? local.ipv6.sin6_port : local.ipv4.sin_port);
     return fd;

@@ -1,6 +1,24 @@
-# Needs neither cmocka nor hiredis, so that the demo and l1bench can start a Redis too.
+if get_option('store_only')
+  subdir_done()
+endif
+
+test_openssl = dependency('openssl', version: '>= 1.1.1', required: false)
+
+# Needs no cmocka, so that the demo and l1bench can start servers too.
 redis_server_dep = declare_dependency(
-  link_with: static_library('redis_server', 'loopback.c', 'server.c', build_by_default: false),
+  link_with: static_library('redis_server',
+    'admin.c',
+    'certificates.c',
+    'cluster.c',
+    'deployment.c',
+    'loopback.c',
+    'scratch.c',
+    'sentinels.c',
+    'server.c',
+    c_args: test_openssl.found() ? '-DHAVE_OPENSSL' : [],
+    dependencies: [hiredis, test_openssl],
+    build_by_default: false,
+  ),
   include_directories: include_directories('.'),
 )
 

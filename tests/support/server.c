@@ -1,11 +1,12 @@
 #include "server.h"
 
 #include "loopback.h"
+#include "scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@
 
 enum {
     MAX_ARGUMENTS = 96,
-    PORT_ATTEMPTS = 20,
+    PORT_ATTEMPTS = 200,
     READY_POLL_US = 2000,
     READY_ATTEMPTS = 15000,
     EXIT_CANNOT_RUN = 127,
@@ -82,6 +83,7 @@ static void reap(redis_server *server)
     while (waitpid(server->pid, NULL, 0) < 0 && errno == EINTR)
         ;
     server->pid = 0;
+    server->paused = false;
 }
 
 /* 0 if the program cannot be run. */
@@ -129,38 +131,70 @@ static bool await_ready(redis_server *server)
     return fail_with(server, "the Redis server did not start", log);
 }
 
+typedef struct command_line {
+    const char *words[MAX_ARGUMENTS];
+    size_t count; /* goes on counting once there is no room */
+} command_line;
+
+static void add_words(command_line *line, const char *const *words)
+{
+    for (; words && *words; words++, line->count++) {
+        if (line->count < MAX_ARGUMENTS)
+            line->words[line->count] = *words;
+    }
+}
+
+#define ADD(line, ...) add_words(line, (const char *const[]){__VA_ARGS__, NULL})
+
+static void add_tls(command_line *line, const certificates *tls, const char *port)
+{
+    ADD(line, "--port", "0", "--tls-port", port, "--tls-auth-clients", "optional");
+    ADD(line, "--tls-cert-file", tls->server.cert_file, "--tls-key-file", tls->server.key_file);
+    ADD(line, "--tls-ca-cert-file", tls->ca_file, "--tls-replication", "yes");
+    ADD(line, "--tls-cluster", "yes");
+}
+
 static bool launch(redis_server *server)
 {
-    long version = major_version(server);
+    static _Thread_local long version;
+    if (version == 0)
+        version = major_version(server);
     if (version == 0)
         return fail_with(server, server_program(), "cannot run it; install redis-server");
 
+    /* Replication leaves a snapshot behind, which the server would load. */
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "%s/dump.rdb", server->directory);
+    unlink(path);
+
+    command_line line = {.words = {server_program()}, .count = 1};
+    snprintf(path, sizeof path, "%s/sentinel.conf", server->directory);
+    if (server->mode == MODE_SENTINEL)
+        ADD(&line, path, "--sentinel");
+    else
+        ADD(&line, "--save", "", "--repl-diskless-sync-delay", "0");
+    if (server->mode == MODE_CLUSTER_NODE)
+        ADD(&line, "--cluster-enabled", "yes");
+    ADD(&line, "--dir", server->directory, "--unixsocket", server->socket_path);
+    ADD(&line, "--bind", "127.0.0.1", server->has_ipv6 ? "::1" : NULL);
     char port[8];
     snprintf(port, sizeof port, "%d", server->port);
-    const char *arguments[MAX_ARGUMENTS] = {
-        server_program(),    "--port", port, "--dir",  server->directory, "--unixsocket",
-        server->socket_path, "--save", "",   "--bind", "127.0.0.1"};
-    size_t count = 0;
-    while (arguments[count])
-        count++;
-    if (server->has_ipv6)
-        arguments[count++] = "::1";
+    if (server->tls)
+        add_tls(&line, server->tls, port);
+    else
+        ADD(&line, "--port", port);
     /* Older servers allow DEBUG anyway, and refuse to start with this option. */
-    if (version >= 7) {
-        arguments[count++] = "--enable-debug-command";
-        arguments[count++] = "yes";
-    }
-    for (const char *const *extra = server->extra_arguments; extra && *extra; extra++) {
-        if (count == MAX_ARGUMENTS - 1)
-            return fail_with(server, server_program(), "too many arguments");
-        arguments[count++] = *extra;
-    }
-    return spawn(server, arguments) && await_ready(server);
+    if (version >= 7)
+        ADD(&line, "--enable-debug-command", "yes");
+    add_words(&line, server->extra_arguments);
+    if (line.count >= MAX_ARGUMENTS)
+        return fail_with(server, server_program(), "too many arguments");
+    return spawn(server, line.words) && await_ready(server);
 }
 
-static void release_port(redis_server *server)
+static void release_ports(redis_server *server)
 {
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < sizeof server->port_reservations / sizeof(int); i++) {
         if (server->port_reservations[i] >= 0)
             close(server->port_reservations[i]);
         server->port_reservations[i] = -1;
@@ -171,63 +205,86 @@ static void release_port(redis_server *server)
  * Sockets that are bound but not listening let Redis take the port, yet keep the kernel from
  * handing it to anyone else, also while the server is down between a kill and a restart.
  */
-static bool reserve_port(redis_server *server)
+static bool reserve(int *port, int sockets[2])
+{
+    sockets[0] = loopback_bind(AF_INET, port);
+    if (sockets[0] < 0)
+        return false;
+    sockets[1] = loopback_bind(AF_INET6, port);
+    return sockets[1] >= 0 || errno != EADDRINUSE;
+}
+
+static bool reserve_cluster_bus(redis_server *server)
+{
+    int port = server->port + CLUSTER_BUS_OFFSET;
+    return port <= UINT16_MAX && reserve(&port, server->port_reservations + 2);
+}
+
+static bool reserve_ports(redis_server *server)
 {
     for (int attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
         server->port = 0;
-        server->port_reservations[0] = loopback_bind(AF_INET, &server->port);
-        if (server->port_reservations[0] < 0)
-            break;
-        server->port_reservations[1] = loopback_bind(AF_INET6, &server->port);
-        server->has_ipv6 = server->port_reservations[1] >= 0;
-        if (server->has_ipv6 || errno != EADDRINUSE) {
+        if (reserve(&server->port, server->port_reservations) &&
+            (server->mode != MODE_CLUSTER_NODE || reserve_cluster_bus(server))) {
+            server->has_ipv6 = server->port_reservations[1] >= 0;
             snprintf(server->url, sizeof server->url, "redis://127.0.0.1:%d", server->port);
             return true;
         }
-        release_port(server);
+        release_ports(server);
     }
     return fail_with(server, "cannot find a free port", strerror(errno));
 }
 
-static bool make_directory(redis_server *server)
+bool redis_server_prepare(redis_server *server, server_mode mode)
 {
-    static const char name[] = "/l1cache-redis-XXXXXX";
-    const char *parent = getenv("TMPDIR");
-    /* The path of a Unix socket is short, so a deep TMPDIR will not do. */
-    if (!parent || parent[0] != '/' || strlen(parent) + sizeof name > sizeof server->directory)
-        parent = "/tmp";
-    snprintf(server->directory, sizeof server->directory, "%s%s", parent, name);
-    if (!mkdtemp(server->directory))
+    *server = (redis_server){.mode = mode, .port_reservations = {-1, -1, -1, -1}};
+    if (!scratch_make(server->directory))
         return fail_with(server, "cannot make a temporary directory", strerror(errno));
     snprintf(server->socket_path, sizeof server->socket_path, "%s/redis.sock", server->directory);
-    return true;
-}
-
-static int remove_file(const char *path, const struct stat *status, int type, struct FTW *position)
-{
-    (void)status;
-    (void)type;
-    (void)position;
-    return remove(path);
+    if (reserve_ports(server))
+        return true;
+    redis_server_stop(server);
+    return false;
 }
 
 bool redis_server_start(redis_server *server, const char *const *extra_arguments)
 {
-    *server = (redis_server){.extra_arguments = extra_arguments, .port_reservations = {-1, -1}};
-    if (!make_directory(server)) {
-        server->directory[0] = '\0';
+    if (!redis_server_prepare(server, MODE_STANDALONE))
         return false;
-    }
-    if (reserve_port(server) && launch(server))
+    server->extra_arguments = extra_arguments;
+    if (launch(server))
         return true;
     redis_server_stop(server);
     return false;
+}
+
+void redis_server_pause(redis_server *server)
+{
+    if (!redis_server_is_up(server))
+        return;
+    kill(server->pid, SIGSTOP);
+    waitpid(server->pid, NULL, WUNTRACED);
+    server->paused = true;
+}
+
+void redis_server_resume(redis_server *server)
+{
+    if (server->paused)
+        kill(server->pid, SIGCONT);
+    server->paused = false;
+}
+
+bool redis_server_is_up(const redis_server *server)
+{
+    return server->pid != 0 && !server->paused;
 }
 
 void redis_server_kill(redis_server *server)
 {
     if (server->pid == 0)
         return;
+    /* The whole group, since the server forks to feed a replica. It may not have one yet. */
+    kill(-server->pid, SIGKILL);
     kill(server->pid, SIGKILL);
     reap(server);
 }
@@ -243,7 +300,6 @@ void redis_server_stop(redis_server *server)
     if (server->directory[0] == '\0')
         return;
     redis_server_kill(server);
-    release_port(server);
-    nftw(server->directory, remove_file, 4, FTW_DEPTH | FTW_PHYS);
-    server->directory[0] = '\0';
+    release_ports(server);
+    scratch_remove(server->directory);
 }
