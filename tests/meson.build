@@ -8,7 +8,10 @@ if not get_option('store_only')
   fixture_dependencies = [cmocka, hiredis, threads, l1cache_dep, redis_server_dep]
   fixture_dep = declare_dependency(
     dependencies: fixture_dependencies,
-    link_with: static_library('fixture', fixture_sources, dependencies: fixture_dependencies),
+    link_with: static_library('fixture', fixture_sources,
+      c_args: openssl_args,
+      dependencies: [fixture_dependencies, test_openssl],
+    ),
   )
 
   subdir('source')

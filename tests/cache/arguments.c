@@ -34,7 +34,7 @@ CASE(the_flags_choose_the_tracking_mode_and_optin_is_the_default)
     assert_ok(open_with_flags(t, bcast ? L1_TRACK_BCAST : 0));
     assert_get(t->cache, "k", ABSENT);
     assert_int_equal(client_info(t->other, "tracking_total_keys"), !bcast);
-    assert_int_equal(client_info(t->other, "tracking_total_prefixes"), bcast);
+    assert_int_equal(client_info(t->other, "tracking_total_prefixes"), bcast * t->shard_count);
 }
 
 CASE(a_budget_out_of_range_is_refused)

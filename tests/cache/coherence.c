@@ -20,20 +20,16 @@ CASE(another_clients_write_removes_the_entry)
 CASE(every_kind_of_change_is_seen)
 {
     static const char *const changes[][2] = {
-        {"APPEND k +", "v1+"},
-        {"SETRANGE k 0 w", "w1"},
-        {"MSET x 1 k v2", "v2"},
-        {"DEL k", ABSENT},
-        {"UNLINK k", ABSENT},
-        {"GETDEL k", ABSENT},
-        {"PEXPIREAT k 1", ABSENT},
-        {"RENAME k y", ABSENT},
-        {"RENAME x k", "1"},
+        {"APPEND k +", "v1+"},      {"SETRANGE k 0 w", "w1"},
+        {"MSET {k}x 1 k v2", "v2"}, {"DEL k", ABSENT},
+        {"UNLINK k", ABSENT},       {"GETDEL k", ABSENT},
+        {"PEXPIREAT k 1", ABSENT},  {"RENAME k {k}y", ABSENT},
+        {"RENAME {k}x k", "1"},     {"EVAL redis.call('SET',KEYS[1],'v3') 1 k", "v3"},
         {"MOVE k 1", ABSENT},
-        {"EVAL redis.call('SET','k','v3') 0", "v3"},
     };
     open_cache(t);
-    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+    /* A cluster has no other database to move a key to. */
+    for (size_t i = 0; i < COUNT_OF(changes) - (t->shard_count > 1); i++) {
         put_in_l1(t, "k", "v1");
         client_run(t->other, changes[i][0]);
         await_peek(t->cache, "k", NOT_CACHED);
@@ -70,9 +66,10 @@ CASE(a_flush_empties_l1)
         put_in_l1(t, "k", "v1");
         put_in_l1(t, "missing", ABSENT);
         client_run(t->other, flushes[i]);
-        await_peek(t->cache, "k", NOT_CACHED);
+        WAIT_UNTIL(stats_of(t->cache).flushes == (i + 1) * t->shard_count &&
+                   stats_of(t->cache).entries == 0);
+        assert_peek(t->cache, "k", NOT_CACHED);
         assert_peek(t->cache, "missing", NOT_CACHED);
-        WAIT_UNTIL(stats_of(t->cache).flushes == i + 1 && stats_of(t->cache).entries == 0);
         assert_get(t->cache, "k", ABSENT);
     }
     assert_int_equal(stats_of(t->cache).reconnects, 0);
@@ -140,7 +137,7 @@ CASE(a_fill_overtaken_by_a_reconnect_is_not_served_again)
     assert_get(t->cache, "k", "v2");
 }
 
-CASE(a_push_between_get_and_pttl_cancels_the_fill)
+CASE_ON(ON_PLAIN, a_push_between_get_and_pttl_cancels_the_fill)
 {
     static const char *const replies[] = {PUSH_FOR("k") PTTL_REPLY, FLUSH_PUSH PTTL_REPLY};
     use_mock(t);
@@ -156,7 +153,7 @@ CASE(a_push_between_get_and_pttl_cancels_the_fill)
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
-CASE(a_push_that_cannot_concern_the_fill_does_not_cancel_it)
+CASE_ON(ON_PLAIN, a_push_that_cannot_concern_the_fill_does_not_cancel_it)
 {
     use_mock(t);
     open_cache(t);
@@ -165,7 +162,7 @@ CASE(a_push_that_cannot_concern_the_fill_does_not_cancel_it)
     assert_peek(t->cache, "k", "newer");
 }
 
-CASE(a_read_after_the_push_does_not_join_the_cancelled_fill)
+CASE_ON(ON_PLAIN, a_read_after_the_push_does_not_join_the_cancelled_fill)
 {
     use_mock(t);
     open_through_proxy(t);
@@ -181,7 +178,7 @@ CASE(a_read_after_the_push_does_not_join_the_cancelled_fill)
     assert_string_equal(call_outcome(late), "mock");
 }
 
-CASE(a_pttl_that_contradicts_get_cancels_the_fill)
+CASE_ON(ON_PLAIN, a_pttl_that_contradicts_get_cancels_the_fill)
 {
     use_mock(t);
     open_cache(t);

@@ -55,7 +55,7 @@ static call *start_fill_that_outlasts_its_ttl(fixture *t)
     return fill;
 }
 
-CASE(a_ttl_counts_from_before_a_slow_reply)
+CASE_ON(ON_PLAIN, a_ttl_counts_from_before_a_slow_reply)
 {
     call *fill = start_fill_that_outlasts_its_ttl(t);
     proxy_release(t->proxy, TRACKING_REPLIES);
@@ -63,7 +63,7 @@ CASE(a_ttl_counts_from_before_a_slow_reply)
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
-CASE(a_read_that_began_after_the_ttl_does_not_share_an_earlier_answer)
+CASE_ON(ON_PLAIN, a_read_that_began_after_the_ttl_does_not_share_an_earlier_answer)
 {
     start_fill_that_outlasts_its_ttl(t);
     call *late = start_get(t->cache, "k");
@@ -90,7 +90,7 @@ CASE(max_age_ends_copies_that_redis_would_keep)
     assert_int_equal(client_count_calls(t->other, "get"), gets + 3);
 }
 
-CASE(max_age_bounds_a_swapdb_that_redis_never_announces)
+CASE_ON(ON_UNSHARDED, max_age_bounds_a_swapdb_that_redis_never_announces)
 {
     t->options.max_age_ms = BRIEF_MS;
     open_cache(t);
@@ -114,7 +114,7 @@ CASE(a_very_long_ttl_does_not_wrap_around)
     }
 }
 
-CASE(a_key_at_the_very_end_of_its_ttl_is_returned_but_not_served_again)
+CASE_ON(ON_PLAIN, a_key_at_the_very_end_of_its_ttl_is_returned_but_not_served_again)
 {
     use_mock(t);
     open_cache(t);

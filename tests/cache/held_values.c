@@ -117,7 +117,7 @@ CASE(values_outlive_the_hundreds_of_threads_that_come_and_go)
     assert_int_equal(shared.wrong, 0);
 }
 
-CASE(one_thread_uses_several_caches)
+CASE_ON(ON_PLAIN, one_thread_uses_several_caches)
 {
     l1_value held[8];
     for (size_t i = 0; i < COUNT_OF(held); i++) {

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-CASE(a_connections_life_is_logged_in_order)
+CASE_ON(ON_PLAIN, a_connections_life_is_logged_in_order)
 {
     open_through_proxy(t);
     WAIT_UNTIL(log_count(&t->log, "info: ") == 2);
@@ -17,7 +17,7 @@ CASE(a_connections_life_is_logged_in_order)
     assert_true(mentions(t->log.lines.data, t->options.url + strlen("redis://")));
 }
 
-CASE(what_a_server_says_is_logged_as_one_printable_line)
+CASE_ON(ON_PLAIN, what_a_server_says_is_logged_as_one_printable_line)
 {
     use_mock(t);
     open_through_proxy(t);

@@ -49,7 +49,8 @@ CASE(overlapping_and_repeated_prefixes_are_collapsed)
         assert_cached_and_tracked(t, inside[i]);
     assert_never_cached(t, "b");
     assert_never_cached(t, "be");
-    assert_int_equal(client_info(t->other, "tracking_total_prefixes"), is_bcast(t) ? 4 : 0);
+    assert_int_equal(client_info(t->other, "tracking_total_prefixes"),
+                     is_bcast(t) ? 4 * t->shard_count : 0);
 }
 
 CASE(an_empty_prefix_covers_every_key)
@@ -96,9 +97,9 @@ CASE(a_batch_may_mix_keys_inside_and_outside)
 CASE(the_options_are_only_borrowed_yet_apply_after_a_reconnect)
 {
     static char prefix[8];
-    static char url[64];
+    static char url[URL_SIZE];
     const char *prefixes[] = {memcpy(prefix, "in:", sizeof "in:")};
-    t->options.url = memcpy(url, t->server.url, sizeof t->server.url);
+    t->options.url = memcpy(url, t->url, strlen(t->url) + 1);
     open_with_prefixes(t, prefixes, 1);
     prefix[0] = url[0] = '?';
 

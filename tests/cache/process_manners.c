@@ -44,7 +44,7 @@ static void run_into_trouble_with_output_captured(fixture *t)
     run_into_trouble(t);
 }
 
-CASE(nothing_is_printed)
+CASE_ON(ON_PLAIN, nothing_is_printed)
 {
     captured_output = memfd_create("output", MFD_CLOEXEC);
     pid_t child = child_start(t, run_into_trouble_with_output_captured);
@@ -75,7 +75,7 @@ static void read_signal_state(signal_state *state)
     }
 }
 
-CASE(signal_handlers_and_the_callers_mask_are_untouched)
+CASE_ON(ON_PLAIN, signal_handlers_and_the_callers_mask_are_untouched)
 {
     signal_state before;
     signal_state after;
@@ -99,14 +99,15 @@ static bool is_connected_to_port(int fd, int port)
 static void find_library_sockets(fixture *t, int sockets[2])
 {
     int count = 0;
+    int port = t->deployment ? t->deployment->nodes[0].port : t->server.port;
     for (int fd = 0; fd < MAX_DESCRIPTOR; fd++) {
-        if (is_connected_to_port(fd, t->server.port))
+        if (is_connected_to_port(fd, port))
             sockets[count++ % 2] = fd;
     }
     assert_int_equal(count, 2);
 }
 
-CASE(writing_to_a_broken_socket_raises_no_sigpipe)
+CASE_ON(ON_ONE_SERVER, writing_to_a_broken_socket_raises_no_sigpipe)
 {
     signal(SIGPIPE, SIG_DFL); /* which ends the suite */
     int sockets[2] = {-1, -1};
@@ -147,7 +148,7 @@ static size_t count_files(const char *path)
     return count;
 }
 
-CASE(close_and_a_failed_open_leave_nothing_behind)
+CASE_ON(ON_PLAIN, close_and_a_failed_open_leave_nothing_behind)
 {
     /* A sanitizer starts a thread of its own along with the first other one. */
     open_cache(t);

@@ -70,15 +70,6 @@ static size_t make_value(size_t key, unsigned version, uint32_t words[MAX_VALUE_
     return count * sizeof words[0];
 }
 
-static bool write_as_other_client(workload *run, l1_bytes key, l1_bytes value)
-{
-    redisReply *reply =
-        redisCommand(run->t->other, "SET %b %b", key.data, key.len, value.data, value.len);
-    bool stored = reply && reply->type == REDIS_REPLY_STATUS;
-    freeReplyObject(reply);
-    return stored;
-}
-
 static bool is_own(size_t key)
 {
     return key % 2 == OWN_WRITER;
@@ -92,8 +83,9 @@ static void write_next_version(workload *run, size_t key)
         return;
     uint32_t words[MAX_VALUE_WORDS];
     l1_bytes value = {words, make_value(key, version, words)};
-    if (is_own(key) ? l1_set(run->t->cache, run->set.keys[key], value, 0) != L1_OK
-                    : !write_as_other_client(run, run->set.keys[key], value))
+    l1_bytes name = run->set.keys[key];
+    if (is_own(key) ? l1_set(run->t->cache, name, value, 0) != L1_OK
+                    : !client_try(run->t->other, "SET %s %b", name.data, value.data, value.len))
         report(run, key, "a write failed");
     past->acknowledged_at_ms[version] = now_ms();
     past->acknowledged = version;

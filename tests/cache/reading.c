@@ -135,7 +135,7 @@ CASE(a_key_of_another_type_is_an_error_that_is_not_remembered)
     assert_get(t->cache, "k", "v");
 }
 
-CASE(bypass_reads_redis_and_leaves_l1_as_it_is)
+CASE_ON(ON_PLAIN, bypass_reads_redis_and_leaves_l1_as_it_is)
 {
     use_mock(t);
     open_cache(t);

@@ -116,7 +116,7 @@ CASE(heartbeats_keep_an_idle_cache_fresh)
     await_peek(t->cache, "k", "v1");
 }
 
-CASE(an_error_reply_is_no_heartbeat)
+CASE_ON(ON_PLAIN, an_error_reply_is_no_heartbeat)
 {
     t->options.max_staleness_ms = BRIEF_MS;
     use_mock(t);

@@ -98,7 +98,7 @@ CASE(a_sync_that_spans_a_reconnect_still_holds)
     assert_get(t->cache, "k", "v2");
 }
 
-CASE(sync_fails_when_redis_refuses_the_heartbeat)
+CASE_ON(ON_PLAIN, sync_fails_when_redis_refuses_the_heartbeat)
 {
     use_mock(t);
     open_cache(t);

@@ -102,10 +102,12 @@ CASE(a_refused_write_names_the_refusal)
     put_in_l1(t, "k", "v1");
     client_run(t->other, "CONFIG SET maxmemory 1");
     assert_fails(set_text(t->cache, "k", "v2"), L1_ERR_SERVER, "OOM");
-    client_run(t->other, "CONFIG SET maxmemory 0");
+    assert_get(t->cache, "k", "v1");
+}
 
+CASE_ON(ON_PLAIN, a_refused_delete_names_the_refusal)
+{
     use_mock(t);
     mock_reply(t->mock, "DEL", "-READONLY this is a replica\r\n");
     assert_fails(l1_del(open_cache(t), l1_str("k")), L1_ERR_SERVER, "READONLY");
-    assert_get(t->cache, "k", "v1");
 }

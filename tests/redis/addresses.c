@@ -37,7 +37,7 @@ static void assert_all_reach(fixture *t, const url_form *forms, size_t count, bo
     }
 }
 
-CASE(tcp_urls_are_understood)
+CASE_ON(ON_PLAIN, tcp_urls_are_understood)
 {
     static const url_form forms[] = {
         {"redis://127.0.0.1:", "", 0},
@@ -57,7 +57,7 @@ CASE(tcp_urls_are_understood)
     assert_all_reach(t, forms, COUNT_OF(forms), true);
 }
 
-CASE(ipv6_urls_are_understood)
+CASE_ON(ON_PLAIN, ipv6_urls_are_understood)
 {
     static const url_form forms[] = {
         {"redis://[::1]:", "", 0}, {"redis://[0:0:0:0:0:0:0:1]:", "/2", 2}, {"[::1]:", "", 0}};
@@ -66,14 +66,14 @@ CASE(ipv6_urls_are_understood)
     assert_all_reach(t, forms, COUNT_OF(forms), true);
 }
 
-CASE(unix_socket_urls_are_understood)
+CASE_ON(ON_PLAIN, unix_socket_urls_are_understood)
 {
     static const url_form forms[] = {
         {"unix://", "", 0}, {"unix://", "?db=7", 7}, {" UNIX://", " ", 0}, {"", "", 0}};
     assert_all_reach(t, forms, COUNT_OF(forms), false);
 }
 
-CASE(credentials_come_from_the_url)
+CASE_ON(ON_PLAIN, credentials_come_from_the_url)
 {
     static const url_form tcp_forms[] = {
         {"redis://:secret@127.0.0.1:", "", 0},
@@ -94,7 +94,7 @@ CASE(credentials_come_from_the_url)
     assert_all_reach(t, unix_forms, COUNT_OF(unix_forms), false);
 }
 
-CASE(a_malformed_url_is_refused_with_its_fault_but_not_its_password)
+CASE_ON(ON_PLAIN, a_malformed_url_is_refused_with_its_fault_but_not_its_password)
 {
     /* Were one accepted, it could lead only to the test's own server. */
     static const struct {
@@ -103,8 +103,7 @@ CASE(a_malformed_url_is_refused_with_its_fault_but_not_its_password)
         const char *fault;
     } urls[] = {
         {"http://:hunter2@127.0.0.1:", "", "scheme"},
-        {"rediss://:hunter2@127.0.0.1:", "", "TLS"},
-        {"redis+sentinel://:hunter2@127.0.0.1:", "/primary", "Sentinel"},
+        {"http+sentinel://:hunter2@127.0.0.1:", "/primary", "scheme"},
         {"redis://:hunter2@127.0.0.1:", "x", "port"},
         {"redis://:hunter2@127.0.0.1:-", "", "port"},
         {"redis://:hunter2@127.0.0.1:", "/zero", "database"},
@@ -123,7 +122,7 @@ CASE(a_malformed_url_is_refused_with_its_fault_but_not_its_password)
     }
 }
 
-CASE(a_port_out_of_range_does_not_wrap_around)
+CASE_ON(ON_PLAIN, a_port_out_of_range_does_not_wrap_around)
 {
     static const long long excesses[] = {1LL << 16, 1LL << 32};
     for (size_t i = 0; i < COUNT_OF(excesses); i++) {
@@ -132,7 +131,7 @@ CASE(a_port_out_of_range_does_not_wrap_around)
     }
 }
 
-CASE(a_socket_path_that_is_missing_or_too_long_is_refused)
+CASE_ON(ON_PLAIN, a_socket_path_that_is_missing_or_too_long_is_refused)
 {
     t->options.url = "unix://";
     assert_fails(try_open(t), L1_ERR_INVALID, "path");

@@ -5,7 +5,7 @@
 
 #define VALUE_REPLY "$5\r\nvalue\r\n"
 
-CASE(replies_and_pushes_may_arrive_a_byte_at_a_time)
+CASE_ON(ON_PLAIN, replies_and_pushes_may_arrive_a_byte_at_a_time)
 {
     key_set set = keys_create(t->other, "k", 5, 30);
     use_proxy(t);
@@ -30,7 +30,7 @@ static void open_on_mock(fixture *t)
     mock_reply(t->mock, "PTTL missing", ":-2\r\n");
 }
 
-CASE(a_flush_may_come_before_between_or_after_the_replies_in_one_packet)
+CASE_ON(ON_PLAIN, a_flush_may_come_before_between_or_after_the_replies_in_one_packet)
 {
     static const char *const placements[][2] = {
         {"GET a", FLUSH_PUSH "$1\r\nA\r\n"}, {"GET a", "$1\r\nA\r\n" FLUSH_PUSH},
@@ -70,12 +70,12 @@ static void assert_passed_over(fixture *t, const char *reply)
     assert_int_equal(stats_of(t->cache).reconnects, 0);
 }
 
-CASE(a_push_of_another_kind_is_passed_over)
+CASE_ON(ON_PLAIN, a_push_of_another_kind_is_passed_over)
 {
     assert_passed_over(t, ">3\r\n$7\r\nmessage\r\n$1\r\nk\r\n$1\r\nk\r\n" VALUE_REPLY);
 }
 
-CASE(an_attribute_before_a_reply_is_passed_over)
+CASE_ON(ON_PLAIN, an_attribute_before_a_reply_is_passed_over)
 {
     if (HIREDIS_MAJOR == 1 && HIREDIS_MINOR < 3)
         skip(); /* its reader calls an attribute a protocol error */
@@ -99,22 +99,22 @@ static void assert_ends_the_connection(fixture *t, const char *reply)
     close_caches(t);
 }
 
-CASE(a_push_nested_in_a_reply_ends_the_connection)
+CASE_ON(ON_PLAIN, a_push_nested_in_a_reply_ends_the_connection)
 {
     assert_ends_the_connection(t, "*2\r\n" PUSH_FOR("k") VALUE_REPLY);
 }
 
-CASE(an_attribute_nested_in_a_reply_ends_the_connection)
+CASE_ON(ON_PLAIN, an_attribute_nested_in_a_reply_ends_the_connection)
 {
     assert_ends_the_connection(t, "*1\r\n|1\r\n+a\r\n+b\r\n" VALUE_REPLY);
 }
 
-CASE(a_reply_that_nobody_asked_for_ends_the_connection)
+CASE_ON(ON_PLAIN, a_reply_that_nobody_asked_for_ends_the_connection)
 {
     assert_ends_the_connection(t, ":-1\r\n" VALUE_REPLY);
 }
 
-CASE(garbage_ends_the_connection)
+CASE_ON(ON_PLAIN, garbage_ends_the_connection)
 {
     assert_ends_the_connection(t, "\x01\x02 what\r\n");
     assert_ends_the_connection(t, "$many\r\n");
@@ -122,7 +122,7 @@ CASE(garbage_ends_the_connection)
     assert_ends_the_connection(t, ":99999999999999999999\r\n");
 }
 
-CASE(an_invalidation_that_cannot_be_understood_empties_l1)
+CASE_ON(ON_PLAIN, an_invalidation_that_cannot_be_understood_empties_l1)
 {
     static const char *const replies[] = {
         ">1\r\n$10\r\ninvalidate\r\n" VALUE_REPLY,
@@ -139,7 +139,7 @@ CASE(an_invalidation_that_cannot_be_understood_empties_l1)
     }
 }
 
-CASE(deep_nesting_ends_the_connection)
+CASE_ON(ON_PLAIN, deep_nesting_ends_the_connection)
 {
     static const char level[] = {'*', '1', '\r', '\n'};
     static char nested[500000 * sizeof level + sizeof ":1\r\n"];
@@ -150,7 +150,7 @@ CASE(deep_nesting_ends_the_connection)
     assert_ends_the_connection(t, nested);
 }
 
-CASE(a_reply_of_the_wrong_type_is_not_taken_for_a_value)
+CASE_ON(ON_PLAIN, a_reply_of_the_wrong_type_is_not_taken_for_a_value)
 {
     static const char *const replies[] = {":7\r\n", "*0\r\n", "%1\r\n+a\r\n+b\r\n", "#t\r\n"};
     open_on_mock(t);
@@ -162,7 +162,7 @@ CASE(a_reply_of_the_wrong_type_is_not_taken_for_a_value)
     }
 }
 
-CASE(a_server_that_garbles_every_reply_fails_the_read_rather_than_looping)
+CASE_ON(ON_PLAIN, a_server_that_garbles_every_reply_fails_the_read_rather_than_looping)
 {
     open_on_mock(t);
     mock_reply(t->mock, "GET a", "garbage\r\n");
@@ -173,7 +173,7 @@ CASE(a_server_that_garbles_every_reply_fails_the_read_rather_than_looping)
     WAIT_UNTIL(is_read_into_l1(t->cache, "k", "mock"));
 }
 
-CASE(garbage_on_the_command_connection_fails_only_the_write)
+CASE_ON(ON_PLAIN, garbage_on_the_command_connection_fails_only_the_write)
 {
     open_on_mock(t);
     assert_get(t->cache, "k", "mock");
@@ -184,7 +184,7 @@ CASE(garbage_on_the_command_connection_fails_only_the_write)
     assert_peek(t->cache, "k", "mock");
 }
 
-CASE(no_request_is_lost_behind_one_that_ends_with_the_send_buffer)
+CASE_ON(ON_PLAIN, no_request_is_lost_behind_one_that_ends_with_the_send_buffer)
 {
     enum {
         TWO_BUFFERS = 128 * KIB,

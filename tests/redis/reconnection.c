@@ -1,7 +1,7 @@
 /* Losing Redis, doing without it, and getting it back. */
 #include "fixture.h"
 
-CASE(a_restart_empties_l1_and_tracking_resumes)
+CASE_ON(ON_UNSHARDED, a_restart_empties_l1_and_tracking_resumes)
 {
     open_cache(t);
     put_in_l1(t, "k", "v1");
@@ -18,11 +18,11 @@ CASE(a_restart_empties_l1_and_tracking_resumes)
     put_in_l1(t, "k", "v4");
 }
 
-CASE(nothing_is_served_while_redis_is_down)
+CASE_ON(ON_ONE_SERVER, nothing_is_served_while_redis_is_down)
 {
     open_cache(t);
     put_in_l1(t, "k", "v1");
-    redis_server_kill(&t->server);
+    kill_server(t);
     await_peek(t->cache, "k", NOT_CACHED);
     WAIT_UNTIL(log_count(&t->log, "refused") >= 2);
 
@@ -32,7 +32,7 @@ CASE(nothing_is_served_while_redis_is_down)
     assert_fails(l1_sync(t->cache), L1_ERR_UNAVAILABLE, "refused");
 }
 
-CASE(a_reconnect_signs_in_and_selects_the_database_again)
+CASE_ON(ON_PLAIN, a_reconnect_signs_in_and_selects_the_database_again)
 {
     client_run(t->other, "ACL SETUSER app on >secret ~* +@all");
     t->options.url = formatted("redis://app:secret@127.0.0.1:%d/5", t->server.port);
@@ -47,7 +47,7 @@ CASE(a_reconnect_signs_in_and_selects_the_database_again)
     }
 }
 
-CASE(losing_the_command_connection_leaves_l1_alone)
+CASE_ON(ON_UNSHARDED, losing_the_command_connection_leaves_l1_alone)
 {
     open_cache(t);
     put_in_l1(t, "k", "v1");
@@ -90,7 +90,7 @@ CASE(a_write_is_never_sent_twice)
     assert_int_equal(proxy_count_seen(t->proxy, ALL_LANES, "once"), 1);
 }
 
-CASE(a_write_that_failed_while_redis_was_down_is_not_sent_later)
+CASE_ON(ON_ONE_SERVER, a_write_that_failed_while_redis_was_down_is_not_sent_later)
 {
     t->options.flags |= L1_OPEN_OFFLINE;
     use_proxy(t);
@@ -120,7 +120,7 @@ CASE(a_half_open_connection_is_replaced)
     WAIT_UNTIL(set_text(t->cache, "written", "v") == L1_OK);
 }
 
-CASE(attempts_to_reconnect_back_off_however_many_calls_wait)
+CASE_ON(ON_ONE_SERVER, attempts_to_reconnect_back_off_however_many_calls_wait)
 {
     t->options.flags |= L1_FAIL_FAST;
     open_through_proxy(t);
@@ -138,9 +138,9 @@ CASE(attempts_to_reconnect_back_off_however_many_calls_wait)
     await_get(t->cache, "k", ABSENT);
 }
 
-CASE(a_cache_opened_offline_connects_when_redis_appears)
+CASE_ON(ON_ONE_SERVER, a_cache_opened_offline_connects_when_redis_appears)
 {
-    redis_server_kill(&t->server);
+    kill_server(t);
     t->options.flags |= L1_OPEN_OFFLINE;
     open_cache(t);
     assert_peek(t->cache, "k", NOT_CACHED);
@@ -175,7 +175,7 @@ static void fail_once_then_hang(fixture *t)
     proxy_await_held(t->proxy, TRACKING_REPLIES, "PONG");
 }
 
-CASE(a_call_awaits_the_next_attempt_to_connect)
+CASE_ON(ON_ONE_SERVER, a_call_awaits_the_next_attempt_to_connect)
 {
     fail_once_then_hang(t);
     call *read = start_get(t->cache, "k");
@@ -183,7 +183,7 @@ CASE(a_call_awaits_the_next_attempt_to_connect)
     assert_string_equal(call_outcome(read), ABSENT);
 }
 
-CASE(fail_fast_does_not_await_the_next_attempt)
+CASE_ON(ON_ONE_SERVER, fail_fast_does_not_await_the_next_attempt)
 {
     t->options.flags |= L1_FAIL_FAST;
     fail_once_then_hang(t);

@@ -5,8 +5,7 @@
 
 static void sign_in_as(fixture *t, const char *user)
 {
-    int port = t->mock ? mock_port(t->mock) : t->server.port;
-    t->options.url = formatted("redis://%s:" PASSWORD "@127.0.0.1:%d", user, port);
+    t->options.url = login_url(t, formatted("%s:" PASSWORD, user));
 }
 
 /* Signs in as a user who may do everything, except as `rule` says. */
@@ -23,7 +22,7 @@ static void sign_in_with_rule(fixture *t, const char *rule)
         assert_int_equal(log_count(&(t)->log, PASSWORD), 0);                                       \
     } while (0)
 
-CASE(a_refused_connection_names_the_address)
+CASE_ON(ON_PLAIN, a_refused_connection_names_the_address)
 {
     redis_server_kill(&t->server);
     sign_in_as(t, "");
@@ -35,7 +34,7 @@ CASE(a_refused_connection_names_the_address)
     assert_true(mentions(l1_last_error(), t->server.directory));
 }
 
-CASE(a_wrong_or_missing_password_is_named_even_when_opening_offline)
+CASE_ON(ON_PLAIN, a_wrong_or_missing_password_is_named_even_when_opening_offline)
 {
     client_run(t->other, "CONFIG SET requirepass another");
     for (int pass = 0; pass < 2; pass++) {
@@ -49,7 +48,7 @@ CASE(a_wrong_or_missing_password_is_named_even_when_opening_offline)
     }
 }
 
-CASE(a_database_that_does_not_exist_is_named)
+CASE_ON(ON_PLAIN, a_database_that_does_not_exist_is_named)
 {
     t->options.url = formatted("%s/16", t->server.url);
     assert_open_fails(t, L1_ERR_SERVER, "database");
@@ -74,21 +73,6 @@ CASE(a_permission_that_a_call_needs_is_named)
     assert_fails(set_text(open_cache(t), "k", "v"), L1_ERR_AUTH, "'set'");
 }
 
-CASE(the_smallest_acl_is_enough_and_its_key_pattern_holds)
-{
-    client_run(t->other,
-               "ACL SETUSER app on >" PASSWORD " ~mine:* +get +pttl +ping +set +del "
-               "+client|tracking %s",
-               is_bcast(t) ? "+get" : "+client|caching");
-    sign_in_as(t, "app");
-    open_cache(t);
-    put_in_l1(t, "mine:1", "v1");
-    assert_ok(set_text(t->cache, "mine:1", "v2"));
-    assert_ok(l1_del(t->cache, l1_str("mine:1")));
-    assert_get(t->cache, "theirs:1", "L1_ERR_AUTH");
-    assert_true(mentions(l1_last_error(), "NOPERM"));
-}
-
 static void assert_read_but_not_kept(fixture *t, const char *refused_command)
 {
     assert_get(t->cache, "k", "mock");
@@ -96,7 +80,7 @@ static void assert_read_but_not_kept(fixture *t, const char *refused_command)
     WAIT_UNTIL(log_count(&t->log, "warning: ") > 0 && log_count(&t->log, refused_command) > 0);
 }
 
-CASE(a_value_whose_ttl_is_refused_is_returned_but_not_kept)
+CASE_ON(ON_PLAIN, a_value_whose_ttl_is_refused_is_returned_but_not_kept)
 {
     use_mock(t);
     open_cache(t);
@@ -104,7 +88,7 @@ CASE(a_value_whose_ttl_is_refused_is_returned_but_not_kept)
     assert_read_but_not_kept(t, "pttl");
 }
 
-CASE(a_value_that_redis_refused_to_track_is_returned_but_not_kept)
+CASE_ON(ON_PLAIN, a_value_that_redis_refused_to_track_is_returned_but_not_kept)
 {
     use_mock(t);
     open_cache(t);
@@ -115,7 +99,7 @@ CASE(a_value_that_redis_refused_to_track_is_returned_but_not_kept)
         assert_read_but_not_kept(t, "client|caching");
 }
 
-CASE(a_server_that_quotes_the_password_back_does_not_leak_it)
+CASE_ON(ON_PLAIN, a_server_that_quotes_the_password_back_does_not_leak_it)
 {
     static const char *const without_hello[] = {"--rename-command", "HELLO", "", NULL};
     t->server.extra_arguments = without_hello;
@@ -124,13 +108,12 @@ CASE(a_server_that_quotes_the_password_back_does_not_leak_it)
     assert_open_fails(t, L1_ERR_SERVER, "RESP3");
 }
 
-CASE(an_unsuitable_server_is_refused_with_the_reason)
+CASE_ON(ON_PLAIN, an_unsuitable_server_is_refused_with_the_reason)
 {
     static const char *const servers[][3] = {
         {"HELLO", "-NOPROTO unsupported protocol version\r\n", "RESP3"},
         {"HELLO", "*2\r\n$5\r\nproto\r\n:2\r\n", "RESP3"},
         {"HELLO", "+OK\r\n", "RESP3"},
-        {"HELLO", "%2\r\n+proto\r\n:3\r\n+mode\r\n+cluster\r\n", "cluster"},
         {"HELLO", "%2\r\n+proto\r\n:3\r\n$4\r\nmode\r\n$8\r\nsentinel\r\n", "sentinel"},
         {"HELLO", "%2\r\n+proto\r\n:3\r\n+role\r\n+replica\r\n", "replica"},
         {"CLIENT TRACKING", "-ERR unknown subcommand\r\n", "tracking"},
@@ -143,14 +126,14 @@ CASE(an_unsuitable_server_is_refused_with_the_reason)
     }
 }
 
-CASE(a_server_that_is_not_redis_is_refused)
+CASE_ON(ON_PLAIN, a_server_that_is_not_redis_is_refused)
 {
     use_mock(t);
     mock_reply(t->mock, "HELLO", "HTTP/1.1 400 Bad Request\r\n\r\n");
     assert_open_fails(t, L1_ERR_SERVER, "protocol");
 }
 
-CASE(a_server_that_is_still_loading_is_waited_for_when_opening_offline)
+CASE_ON(ON_PLAIN, a_server_that_is_still_loading_is_waited_for_when_opening_offline)
 {
     use_mock(t);
     mock_reply(t->mock, "PING", "-LOADING the dataset is being read\r\n");

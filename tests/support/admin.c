@@ -4,13 +4,20 @@
 #include <string.h>
 #include <sys/time.h>
 
-static redisReply *ask(redis_server *server, const char *format, va_list arguments)
+redisContext *admin_connect(const redis_server *server)
 {
     static const struct timeval patience = {.tv_sec = 20};
     redisContext *link = redis_server_is_up(server) ? redisConnectUnix(server->socket_path) : NULL;
-    redisReply *reply = NULL;
     if (link && !link->err && redisSetTimeout(link, patience) == REDIS_OK)
-        reply = redisvCommand(link, format, arguments);
+        return link;
+    redisFree(link);
+    return NULL;
+}
+
+static redisReply *ask(redis_server *server, const char *format, va_list arguments)
+{
+    redisContext *link = admin_connect(server);
+    redisReply *reply = link ? redisvCommand(link, format, arguments) : NULL;
     if (!reply || reply->type == REDIS_REPLY_ERROR) {
         const char *silence = link ? link->errstr : "the server is down";
         snprintf(server->error, sizeof server->error, "'%s' on port %d: %s", format, server->port,

@@ -9,6 +9,9 @@
 
 #include <hiredis.h>
 
+/* NULL if the server is down or paused. */
+redisContext *admin_connect(const redis_server *server);
+
 /* The caller frees the reply. NULL in place of an error. */
 redisReply *admin_reply(redis_server *server, const char *format, ...);
 

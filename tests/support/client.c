@@ -1,5 +1,6 @@
 #include "client.h"
 
+#include "router.h"
 #include "unit.h"
 
 #include <stdio.h>
@@ -13,12 +14,37 @@ redisContext *client_connect(const redis_server *server)
     return client;
 }
 
+redisContext *client_route(deployment *servers)
+{
+    redisContext *client = redisConnectFd(REDIS_INVALID_FD);
+    assert_non_null(client);
+    client->privdata = servers;
+    return client;
+}
+
+static redisReply *exchange(redisContext *client, const char *format, va_list arguments)
+{
+    return client->privdata ? router_send(client->privdata, format, arguments)
+                            : redisvCommand(client, format, arguments);
+}
+
+bool client_try(redisContext *client, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    redisReply *reply = exchange(client, format, arguments);
+    va_end(arguments);
+    bool accepted = reply && reply->type != REDIS_REPLY_ERROR;
+    freeReplyObject(reply);
+    return accepted;
+}
+
 /* The reply lasts until the next one, which spares each caller from freeing it. */
 static const redisReply *send_command(redisContext *client, const char *format, va_list arguments)
 {
     static redisReply *reply;
     freeReplyObject(reply);
-    reply = redisvCommand(client, format, arguments);
+    reply = exchange(client, format, arguments);
     if (!reply || reply->type == REDIS_REPLY_ERROR) {
         fail_msg("the other client's '%s' failed: %s", format, reply ? reply->str : client->errstr);
         abort();
@@ -53,25 +79,26 @@ const char *client_text(redisContext *client, const char *format, ...)
     return reply->str ? reply->str : "(nil)";
 }
 
-/* -1 if the label is not there. */
-static long long number_after(const char *text, const char *label)
+static long long sum_after(const char *text, const char *label)
 {
-    const char *found = strstr(text, label);
-    return found ? strtoll(found + strlen(label), NULL, 10) : -1;
+    long long sum = 0;
+    for (const char *found = strstr(text, label); found; found = strstr(found + 1, label))
+        sum += strtoll(found + strlen(label), NULL, 10);
+    return sum;
 }
 
 long long client_count_calls(redisContext *client, const char *command)
 {
-    long long calls = number_after(client_text(client, "INFO commandstats"),
-                                   formatted("cmdstat_%s:calls=", command));
-    return calls < 0 ? 0 : calls;
+    return sum_after(client_text(client, "INFO commandstats"),
+                     formatted("cmdstat_%s:calls=", command));
 }
 
 long long client_info(redisContext *client, const char *field)
 {
-    long long number = number_after(client_text(client, "INFO"), formatted("\n%s:", field));
-    assert_true(number >= 0);
-    return number;
+    const char *info = client_text(client, "INFO");
+    const char *label = formatted("\n%s:", field);
+    assert_non_null(strstr(info, label));
+    return sum_after(info, label);
 }
 
 long long client_find_id(redisContext *client, const char *name)
@@ -82,5 +109,5 @@ long long client_find_id(redisContext *client, const char *name)
         return 0;
     while (line > list && line[-1] != '\n')
         line--;
-    return number_after(line, "id=");
+    return strtoll(line + strlen("id="), NULL, 10);
 }

@@ -5,12 +5,18 @@
 #ifndef SUPPORT_CLIENT_H
 #define SUPPORT_CLIENT_H
 
-#include "server.h"
+#include "deployment.h"
 
 #include <hiredis.h>
 #include <stddef.h>
 
 redisContext *client_connect(const redis_server *server);
+
+/* One that has no socket, and sends the calls below through router.h. */
+redisContext *client_route(deployment *servers);
+
+/* Whether the command was accepted. It asserts nothing, so any one thread may call it. */
+bool client_try(redisContext *client, const char *format, ...);
 
 void client_run(redisContext *client, const char *format, ...);
 long long client_integer(redisContext *client, const char *format, ...);
@@ -18,10 +24,10 @@ long long client_integer(redisContext *client, const char *format, ...);
 /* A string reply, or "(nil)". The next call overwrites it. */
 const char *client_text(redisContext *client, const char *format, ...);
 
-/* How often the server has run a command, which is named in lower case. */
+/* How often the primaries have run a command, which is named in lower case. */
 long long client_count_calls(redisContext *client, const char *command);
 
-/* A number from the server's INFO, such as "connected_clients". */
+/* A number from INFO, such as "connected_clients", summed over the primaries. */
 long long client_info(redisContext *client, const char *field);
 
 /* The server's number for the connection of that name, or 0 if there is none. */

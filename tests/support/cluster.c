@@ -137,6 +137,7 @@ static bool introduce(deployment *self, redis_server *added)
 
 redis_server *cluster_add_node(deployment *self)
 {
+    self->altered = true;
     redis_server *added = deployment_prepare(self, MODE_CLUSTER_NODE);
     return added && configure(self, added) && deployment_run(self, added) && introduce(self, added)
                ? added

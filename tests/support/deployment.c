@@ -75,6 +75,11 @@ void make_node_id(const redis_server *server, char id[NODE_ID_SIZE])
     snprintf(id, NODE_ID_SIZE, "%040d", server->port);
 }
 
+bool replicate(deployment *self, redis_server *replica, const redis_server *primary)
+{
+    return primary && ORDER(self, replica, "REPLICAOF 127.0.0.1 %d", primary->port);
+}
+
 static void write_url(deployment *self)
 {
     bool has_sentinels = self->sentinel_count > 0;
@@ -120,6 +125,18 @@ bool deployment_start(deployment *self, deployment_plan plan)
     return false;
 }
 
+bool deployment_restart(deployment *self)
+{
+    for (size_t i = 0; i < self->node_count; i++)
+        redis_server_kill(&self->nodes[i]);
+    for (size_t i = 0; i < self->node_count; i++) {
+        if (!deployment_run(self, &self->nodes[i]))
+            return false;
+    }
+    return (self->plan.shape != SHAPE_SENTINEL || replicate(self, &self->nodes[1], self->nodes)) &&
+           deployment_settle(self);
+}
+
 void deployment_stop(deployment *self)
 {
     for (size_t i = 0; i < self->sentinel_count; i++)
@@ -140,7 +157,7 @@ static redis_server *followed_by(deployment *self, redis_server *node)
     return primary;
 }
 
-bool replicas_are_attached(deployment *self)
+static bool replicas_are_attached(deployment *self)
 {
     for (redis_server *node = self->nodes; node < self->nodes + self->node_count; node++) {
         redis_server *primary = followed_by(self, node);
@@ -192,6 +209,7 @@ redis_server *deployment_replica(deployment *self, const redis_server *primary)
 bool deployment_detect_failures(deployment *self, unsigned within_ms)
 {
     self->failure_ms = within_ms;
+    self->altered = true;
     bool is_cluster = self->plan.shape == SHAPE_CLUSTER;
     redis_server *watchers = is_cluster ? self->nodes : self->sentinels;
     const char *command = is_cluster ? "CONFIG SET cluster-node-timeout %u"
@@ -205,6 +223,7 @@ bool deployment_detect_failures(deployment *self, unsigned within_ms)
 
 bool deployment_promote(deployment *self, redis_server *replica)
 {
+    self->altered = true;
     if (self->plan.shape == SHAPE_CLUSTER)
         return ORDER(self, replica, "CLUSTER FAILOVER");
     /* It refuses until it has heard from the replica. */
@@ -235,11 +254,9 @@ bool deployment_rejoin(deployment *self, redis_server *former_primary)
     if (former_primary->pid == 0 && !deployment_run(self, former_primary))
         return false;
     /* The Sentinels would do this too, but only some ten seconds later. */
-    if (self->plan.shape == SHAPE_SENTINEL) {
-        const redis_server *successor = deployment_primary(self, 0);
-        if (!successor || !ORDER(self, former_primary, "REPLICAOF 127.0.0.1 %d", successor->port))
-            return false;
-    }
+    if (self->plan.shape == SHAPE_SENTINEL &&
+        !replicate(self, former_primary, deployment_primary(self, 0)))
+        return false;
     AWAIT(self, followed_by(self, former_primary));
     return deployment_settle(self);
 }

@@ -47,6 +47,7 @@ typedef struct deployment {
     size_t sentinel_count;
     certificates certificates;
     unsigned failure_ms;
+    bool altered; /* in its nodes, roles or configuration, since it was started */
     char error[640];
 } deployment;
 
@@ -58,6 +59,9 @@ bool deployment_launch(deployment *self, deployment_plan plan);
 
 /* Waits until the servers that are up agree on who serves what, and replicas are attached. */
 bool deployment_settle(deployment *self);
+
+/* Replaces every node with an empty one, and settles. Roles must be as they were at first. */
+bool deployment_restart(deployment *self);
 
 void deployment_stop(deployment *self);
 

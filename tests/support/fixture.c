@@ -1,18 +1,29 @@
 #include "fixture.h"
 
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
-fixture *fixture_create(uint32_t tracking_mode)
+static void start_servers(fixture *t, unsigned setting)
+{
+    if (setting == ON_PLAIN) {
+        if (!redis_server_start(&t->server, NULL))
+            fail_msg("%s", t->server.error);
+        t->other = client_connect(&t->server);
+        t->url = t->server.url;
+    } else {
+        t->deployment = setting_acquire(setting);
+        t->other = client_route(t->deployment);
+        t->url = t->deployment->url;
+    }
+    t->shard_count = setting & (ON_CLUSTER | ON_TLS_CLUSTER) ? SHARD_COUNT : 1;
+}
+
+fixture *fixture_create(uint32_t tracking_mode, unsigned setting)
 {
     fixture *t = allocate(1, sizeof *t);
-    if (!redis_server_start(&t->server, NULL))
-        fail_msg("%s", t->server.error);
-    t->other = client_connect(&t->server);
+    start_servers(t, setting);
     t->log = LOG_RECORDER_INIT;
     t->options = (l1_options){.size = sizeof(l1_options),
-                              .url = t->server.url,
+                              .url = t->url,
                               .flags = tracking_mode,
                               .timeout_ms = PATIENCE_MS,
                               .max_staleness_ms = 10 * PATIENCE_MS,
@@ -50,6 +61,10 @@ void close_all_but_server(fixture *t)
     if (t->proxy)
         proxy_release(t->proxy, ALL_LANES);
     close_caches(t);
+#ifdef HAVE_OPENSSL
+    if (t->tls_front)
+        tls_front_stop(t->tls_front);
+#endif
     if (t->proxy)
         proxy_stop(t->proxy);
     if (t->mock)
@@ -63,6 +78,8 @@ void fixture_destroy(fixture *t)
 {
     close_all_but_server(t);
     redisFree(t->other);
+    if (t->deployment)
+        setting_release(t->deployment);
     redis_server_stop(&t->server);
     free(t);
 }
@@ -72,22 +89,85 @@ bool is_bcast(const fixture *t)
     return (t->options.flags & L1_TRACK_BCAST) != 0;
 }
 
+static void proxy_the_deployment(fixture *t)
+{
+    const deployment *servers = t->deployment;
+    int port = 0;
+    for (size_t i = 0; i < servers->sentinel_count; i++)
+        proxy_add_server(t->proxy, &servers->sentinels[i]);
+    for (size_t i = 0; i < servers->node_count; i++)
+        port = proxy_add_server(t->proxy, &servers->nodes[i]);
+    memcpy(t->proxy_url, servers->url, sizeof t->proxy_url);
+    proxy_translate(t->proxy, t->proxy_url);
+    if (!servers->plan.tls)
+        return;
+    assert_int_equal(servers->plan.shape, SHAPE_SINGLE);
+#ifdef HAVE_OPENSSL
+    t->tls_front = tls_front_start(&servers->certificates.server, port);
+    port = tls_front_port(t->tls_front);
+#endif
+    snprintf(t->proxy_url, sizeof t->proxy_url, "rediss://127.0.0.1:%d?ca_file=%s", port,
+             servers->certificates.ca_file);
+}
+
 void use_proxy(fixture *t)
 {
-    t->proxy = proxy_start(t->mock ? mock_port(t->mock) : t->server.port);
-    t->options.url = proxy_url(t->proxy);
+    t->proxy = proxy_start();
+    if (t->deployment)
+        proxy_the_deployment(t);
+    else
+        snprintf(t->proxy_url, sizeof t->proxy_url, "redis://127.0.0.1:%d",
+                 proxy_add_port(t->proxy, t->mock ? mock_port(t->mock) : t->server.port));
+    t->options.url = t->proxy_url;
 }
 
 void use_mock(fixture *t)
 {
+    assert_true(!t->deployment && "a case with a mock is ON_PLAIN");
     if (t->mock)
         mock_stop(t->mock);
     t->mock = mock_start();
     t->options.url = mock_url(t->mock);
 }
 
+const char *login_url(const fixture *t, const char *login)
+{
+    const char *direct = t->mock ? mock_url(t->mock) : t->url;
+    const char *url = t->proxy ? t->proxy_url : direct;
+    int scheme_len = (int)(strcspn(url, ":") + strlen("://"));
+    return formatted("%.*s%s@%s", scheme_len, url, login, url + scheme_len);
+}
+
+static void for_each_node(fixture *t, void (*action)(redis_server *))
+{
+    if (!t->deployment)
+        action(&t->server);
+    for (size_t i = 0; t->deployment && i < t->deployment->node_count; i++)
+        action(&t->deployment->nodes[i]);
+}
+
+void kill_server(fixture *t)
+{
+    for_each_node(t, redis_server_kill);
+}
+
+void pause_server(fixture *t)
+{
+    for_each_node(t, redis_server_pause);
+}
+
+void resume_server(fixture *t)
+{
+    for_each_node(t, redis_server_resume);
+}
+
 void restart_server(fixture *t)
 {
+    if (t->deployment) {
+        if (!deployment_restart(t->deployment))
+            fail_msg("%s", t->deployment->error);
+        return;
+    }
     if (!redis_server_restart(&t->server))
         fail_msg("%s", t->server.error);
     assert_int_equal(redisReconnect(t->other), REDIS_OK);
@@ -96,7 +176,7 @@ void restart_server(fixture *t)
 l1_status try_open(fixture *t)
 {
     /* Without a URL the cache would reach for a Redis that is not the test's. */
-    assert_non_null(t->options.url);
+    assert_true(t->options.url && t->options.url[0] != '\0');
     assert_true(t->cache_count < MAX_CACHES);
     l1_cache *cache = (l1_cache *)t;
     l1_status status = l1_open(&t->options, &cache);
@@ -143,15 +223,4 @@ void put_in_l1(fixture *t, const char *key, const char *value)
 void await_reconnects(fixture *t, uint64_t count)
 {
     WAIT_UNTIL(stats_of(t->cache).reconnects >= count && l1_sync(t->cache) == L1_OK);
-}
-
-void pause_server(fixture *t)
-{
-    kill(t->server.pid, SIGSTOP);
-    assert_int_equal(waitpid(t->server.pid, NULL, WUNTRACED), t->server.pid);
-}
-
-void resume_server(fixture *t)
-{
-    kill(t->server.pid, SIGCONT);
 }

@@ -1,6 +1,6 @@
 /*
  * The setting of every case that talks to Redis. A suite is a file of CASE(name) { ... }, and
- * runner.c runs each case once in each tracking mode, on a server of its own.
+ * runner.c runs the cases in the two tracking modes and on the topologies of settings.h.
  */
 #ifndef SUPPORT_FIXTURE_H
 #define SUPPORT_FIXTURE_H
@@ -13,6 +13,8 @@
 #include "origin.h"
 #include "outcome.h"
 #include "proxy.h"
+#include "settings.h"
+#include "tls_front.h"
 
 enum {
     KIB = 1024,
@@ -24,7 +26,10 @@ enum {
 };
 
 typedef struct fixture {
-    redis_server server;
+    redis_server server;    /* only ON_PLAIN */
+    deployment *deployment; /* on every other setting */
+    const char *url;        /* of either, with no proxy between */
+    unsigned shard_count;
     redisContext *other; /* the other client */
     /*
      * For the next open. Timeout and staleness start out so long that they never explain a result,
@@ -34,7 +39,9 @@ typedef struct fixture {
     log_recorder log;
     l1_cache *cache; /* the first that was opened */
     proxy *proxy;
+    tls_front *tls_front; /* before the proxy */
     mock *mock;
+    char proxy_url[URL_SIZE];
 
     /* For the next source (see sources.h). Nothing is left to chance, and no timer is near. */
     l1_source_options source_options;
@@ -48,24 +55,33 @@ typedef struct fixture {
 } fixture;
 
 typedef void (*case_fn)(fixture *t);
-void register_case(const char *name, case_fn body);
+void register_case(const char *name, case_fn body, unsigned settings);
 
-#define CASE(name)                                                                                 \
+#define CASE(name) CASE_ON(EVERYWHERE, name)
+
+/* For a case that makes sense only on some settings. */
+#define CASE_ON(settings, name)                                                                    \
     static void name(fixture *t);                                                                  \
     __attribute__((constructor)) static void register_##name(void)                                 \
     {                                                                                              \
-        register_case(#name, name);                                                                \
+        register_case(#name, name, settings);                                                      \
     }                                                                                              \
     static void name(fixture *t)
 
-fixture *fixture_create(uint32_t tracking_mode);
+fixture *fixture_create(uint32_t tracking_mode, unsigned setting);
 void fixture_destroy(fixture *t);
 
 bool is_bcast(const fixture *t);
 
-/* These point options.url at a new mock, or at a new proxy in front of the mock or server. */
+/* These point options.url at a new mock, or at a new proxy in front of the mock or servers. */
 void use_proxy(fixture *t);
 void use_mock(fixture *t);
+
+/* The URL of the proxy, mock or servers with a login such as "app:secret", from formatted(). */
+const char *login_url(const fixture *t, const char *login);
+
+/* These four act on every server that holds keys. */
+void kill_server(fixture *t);
 
 /* Replaces the server with an empty one at the same address, and reconnects the other client. */
 void restart_server(fixture *t);

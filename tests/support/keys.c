@@ -33,12 +33,13 @@ key_set keys_name(const char *name, size_t count)
 
 key_set keys_create(redisContext *client, const char *name, size_t count, size_t value_size)
 {
+    /* In a cluster it runs on each primary, which refuses the keys of the others. */
     static const char script[] = "local size = tonumber(ARGV[3]) "
                                  "for i = 0, ARGV[2] - 1 do "
                                  "  local key = ARGV[1] .. ':' .. i "
                                  "  local value = key .. string.char(0) "
                                  "  while #value < size do value = value .. value end "
-                                 "  redis.call('SET', key, string.sub(value, 1, size)) "
+                                 "  redis.pcall('SET', key, string.sub(value, 1, size)) "
                                  "end";
     client_run(client, "EVAL %s 0 %s %d %d", script, name, (int)count, (int)value_size);
     key_set set = keys_name(name, count);

@@ -4,7 +4,9 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 typedef union address {
@@ -60,6 +62,16 @@ int loopback_connect(int port)
         return close_and_fail(fd);
     socket_disable_nagle(fd);
     return fd;
+}
+
+int local_connect(const char *path)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    struct sockaddr_un remote = {.sun_family = AF_UNIX};
+    snprintf(remote.sun_path, sizeof remote.sun_path, "%s", path);
+    return connect(fd, (struct sockaddr *)&remote, sizeof remote) == 0 ? fd : close_and_fail(fd);
 }
 
 void socket_disable_nagle(int fd)

@@ -14,6 +14,9 @@ int loopback_bind(int family, int *port);
 /* Connects to a port on 127.0.0.1. Returns the socket, or -1 with errno set. */
 int loopback_connect(int port);
 
+/* Likewise to a Unix socket. */
+int local_connect(const char *path);
+
 /* Makes each write leave at once, as a packet of its own. */
 void socket_disable_nagle(int fd);
 

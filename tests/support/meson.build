@@ -3,6 +3,7 @@ if get_option('store_only')
 endif
 
 test_openssl = dependency('openssl', version: '>= 1.1.1', required: false)
+openssl_args = test_openssl.found() ? ['-DHAVE_OPENSSL'] : []
 
 # Needs no cmocka, so that the demo and l1bench can start servers too.
 redis_server_dep = declare_dependency(
@@ -15,7 +16,7 @@ redis_server_dep = declare_dependency(
     'scratch.c',
     'sentinels.c',
     'server.c',
-    c_args: test_openssl.found() ? '-DHAVE_OPENSSL' : [],
+    c_args: openssl_args,
     dependencies: [hiredis, test_openssl],
     build_by_default: false,
   ),
@@ -35,8 +36,13 @@ fixture_sources = files(
   'origin.c',
   'outcome.c',
   'proxy.c',
+  'router.c',
   'runner.c',
+  'settings.c',
   'sources.c',
   'unit.c',
   'wait.c',
 )
+if test_openssl.found()
+  fixture_sources += files('tls_front.c')
+endif

@@ -1,9 +1,14 @@
 /*
  * A TCP proxy inside the test that holds, delays, fragments, cuts and silences connections. It
  * tells the library's two connections apart by the names that they give in HELLO.
+ *
+ * It can stand before several servers, with a port for each. It then rewrites their addresses in
+ * replies, so that a client that follows Sentinels or a cluster's map stays behind it.
  */
 #ifndef SUPPORT_PROXY_H
 #define SUPPORT_PROXY_H
+
+#include "server.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,14 +22,26 @@ enum {
     TRACKING_REPLIES = 1 << 1, /* pushes too */
     COMMAND_REQUESTS = 1 << 2,
     COMMAND_REPLIES = 1 << 3,
+    SENTINEL_REQUESTS = 1 << 4,
+    SENTINEL_REPLIES = 1 << 5,
     TRACKING_LINK = TRACKING_REQUESTS | TRACKING_REPLIES,
     COMMAND_LINK = COMMAND_REQUESTS | COMMAND_REPLIES,
-    ALL_LANES = TRACKING_LINK | COMMAND_LINK
+    SENTINEL_LINK = SENTINEL_REQUESTS | SENTINEL_REPLIES,
+    ALL_LANES = TRACKING_LINK | COMMAND_LINK | SENTINEL_LINK
 };
 
-proxy *proxy_start(int server_port);
+proxy *proxy_start(void);
 void proxy_stop(proxy *self);
-const char *proxy_url(const proxy *self);
+
+/* Each returns a new port that leads there. Bytes reach a TLS server through its Unix socket. */
+int proxy_add_port(proxy *self, int server_port);
+int proxy_add_server(proxy *self, const redis_server *server);
+
+/* Replaces the servers' addresses in a text with the proxy's. */
+void proxy_translate(proxy *self, char *text);
+
+/* From now on all the calls below, and their standing rules, concern this server alone, or all. */
+void proxy_focus(proxy *self, const redis_server *server_or_null);
 
 /* Keeps bytes back until proxy_release, on present and future connections. */
 void proxy_hold(proxy *self, unsigned lanes);

@@ -1,44 +1,121 @@
-/* The main function of each suite. An argument such as 'BCAST:*flush*' picks cases by name. */
+/*
+ * The main function of each suite. A run is one case in one tracking mode and setting, and is named
+ * like OPTIN:case or BCAST:CLUSTER:case. An argument such as '*CLUSTER:*flush*' picks runs by name,
+ * and TEST_MATRIX=full picks them all. Otherwise is_sampled chooses.
+ */
 #include "fixture.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    MAX_RUNS = 128
+    MAX_CASES = 64,
+    MODE_COUNT = 2,
+    MAX_RUNS = MAX_CASES * MODE_COUNT * SETTING_COUNT
 };
 
-/* One case in one setting. */
+#if defined(__SANITIZE_ADDRESS__)
+#define SANITIZER 1
+#elif defined(__SANITIZE_THREAD__)
+#define SANITIZER 2
+#else
+#define SANITIZER 0
+#endif
+
+#ifdef HAVE_OPENSSL
+#define UNAVAILABLE_SETTINGS (~(unsigned)ON_PLAIN) /* until the library has them */
+#else
+#define UNAVAILABLE_SETTINGS ((unsigned)WITH_TLS)
+#endif
+
+typedef struct test_case {
+    const char *name;
+    case_fn body;
+    unsigned settings;
+} test_case;
+
 typedef struct run {
     char name[160];
     case_fn body;
     uint32_t tracking_mode;
+    unsigned setting;
     fixture *fixture;
+    bool passed;
 } run;
 
 static const struct {
     const char *name;
     uint32_t flag;
-} modes[] = {{"OPTIN", L1_TRACK_OPTIN}, {"BCAST", L1_TRACK_BCAST}};
+} modes[MODE_COUNT] = {{"OPTIN", L1_TRACK_OPTIN}, {"BCAST", L1_TRACK_BCAST}};
 
+static const char *const setting_names[SETTING_COUNT] = {
+    "", "TLS:", "SENTINEL:", "CLUSTER:", "TLS_SENTINEL:", "TLS_CLUSTER:"};
+
+static test_case cases[MAX_CASES];
+static size_t case_count;
 static run runs[MAX_RUNS];
 static size_t run_count;
 
-void register_case(const char *name, case_fn body)
+void register_case(const char *name, case_fn body, unsigned settings)
 {
-    for (size_t i = 0; i < COUNT_OF(modes); i++) {
-        if (run_count == MAX_RUNS)
-            abort();
-        run *added = &runs[run_count++];
-        *added = (run){.body = body, .tracking_mode = modes[i].flag};
-        snprintf(added->name, sizeof added->name, "%s:%s", modes[i].name, name);
+    if (case_count == MAX_CASES)
+        abort();
+    cases[case_count++] = (test_case){name, body, settings & ~UNAVAILABLE_SETTINGS};
+}
+
+/* From the name, so that a new case changes no other's sample. */
+static unsigned draw_lot(const test_case *subject)
+{
+    unsigned lot = 0;
+    for (const char *letter = subject->name; *letter; letter++)
+        lot = (lot * 31 + (unsigned char)*letter) % 65521;
+    return lot + SANITIZER;
+}
+
+/* One of the two sanitizers takes the cluster, which has the most code of its own. */
+static unsigned second_setting(const test_case *subject, unsigned lot)
+{
+    unsigned other = lot / 2 % 2 ? ON_TLS : ON_SENTINEL;
+    const unsigned choices[] = {lot % 2 ? ON_CLUSTER : other, other, ON_TLS};
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (subject->settings & choices[i])
+            return choices[i];
     }
+    return ON_PLAIN;
+}
+
+/*
+ * A case runs in both modes on a plain server, and in one on each other setting. Under a sanitizer
+ * it runs in one mode on a plain server, and in the other on a second setting. One that is not for
+ * a plain server runs on all its settings: in both modes, or under a sanitizer in one.
+ */
+static bool is_sampled(const test_case *subject, unsigned mode, unsigned setting)
+{
+    unsigned lot = draw_lot(subject);
+    bool is_first_mode = mode == lot % MODE_COUNT;
+    if (!(subject->settings & ON_PLAIN))
+        return !SANITIZER || is_first_mode;
+    if (!SANITIZER)
+        return setting == ON_PLAIN || is_first_mode == (setting == ON_SENTINEL);
+    return setting == (is_first_mode ? ON_PLAIN : second_setting(subject, lot));
+}
+
+static void consider(const test_case *subject, unsigned mode, unsigned index, const char *filter)
+{
+    run next = {.body = subject->body, .tracking_mode = modes[mode].flag, .setting = 1U << index};
+    snprintf(next.name, sizeof next.name, "%s:%s%s", modes[mode].name, setting_names[index],
+             subject->name);
+    if ((subject->settings & next.setting) &&
+        (filter ? fnmatch(filter, next.name, 0) == 0 : is_sampled(subject, mode, next.setting)))
+        runs[run_count++] = next;
 }
 
 static int set_up(void **state)
 {
     run *current = *state;
-    current->fixture = fixture_create(current->tracking_mode);
+    settings_stop(current->setting - 1);
+    current->fixture = fixture_create(current->tracking_mode, current->setting);
     return 0;
 }
 
@@ -46,22 +123,37 @@ static void run_body(void **state)
 {
     run *current = *state;
     current->body(current->fixture);
+    current->passed = true;
 }
 
 static int tear_down(void **state)
 {
     run *current = *state;
+    if (!current->passed && current->fixture->deployment)
+        current->fixture->deployment->altered = true;
     fixture_destroy(current->fixture);
     return 0;
 }
 
 int main(int argc, char **argv)
 {
+    const char *matrix = getenv("TEST_MATRIX");
+    const char *filter = matrix && strcmp(matrix, "full") == 0 ? "*" : NULL;
+    for (unsigned index = 0; index < SETTING_COUNT; index++) {
+        for (size_t i = 0; i < case_count * MODE_COUNT; i++)
+            consider(&cases[i / MODE_COUNT], i % MODE_COUNT, index, argc > 1 ? argv[1] : filter);
+    }
+
     static struct CMUnitTest tests[MAX_RUNS];
-    for (size_t i = 0; i < run_count; i++)
+    unsigned needed = 0;
+    for (size_t i = 0; i < run_count; i++) {
         tests[i] = (struct CMUnitTest){runs[i].name, run_body, set_up, tear_down, &runs[i]};
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
+        needed |= runs[i].setting;
+    }
+    /* A new cluster refuses commands for two seconds, in which the other settings can run. */
+    if (needed & ON_CLUSTER)
+        setting_warm_up(ON_CLUSTER);
     int failures = _cmocka_run_group_tests(argv[0], tests, run_count, NULL, NULL);
+    settings_stop(needed);
     return run_count > 0 && failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

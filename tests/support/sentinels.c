@@ -34,7 +34,7 @@ bool sentinels_launch(deployment *self)
         if (!deployment_run(self, deployment_prepare(self, MODE_STANDALONE)))
             return false;
     }
-    if (!ORDER(self, &self->nodes[1], "REPLICAOF 127.0.0.1 %d", self->nodes[0].port))
+    if (!replicate(self, &self->nodes[1], &self->nodes[0]))
         return false;
     for (size_t i = 0; i < SENTINEL_COUNT; i++) {
         if (!deployment_prepare(self, MODE_SENTINEL))

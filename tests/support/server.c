@@ -12,7 +12,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,14 +101,11 @@ static long major_version(redis_server *server)
 /* Asks over the Unix socket, which opens after the ports and cannot be another server's. */
 static bool answers_ping(const redis_server *server)
 {
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fd = local_connect(server->socket_path);
     if (fd < 0)
         return false;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path, server->socket_path, sizeof address.sun_path);
     char reply[64] = "";
-    bool answered = connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-                    socket_send_all(fd, "PING\r\n", strlen("PING\r\n")) &&
+    bool answered = socket_send_all(fd, "PING\r\n", strlen("PING\r\n")) &&
                     recv(fd, reply, sizeof reply - 1, 0) > 0;
     close(fd);
     /* A server that asks for a password is ready too. */

@@ -35,7 +35,7 @@ redis_server *deployment_node_at(deployment *self, long long port);
 /* The port, padded. Configuration files give these out, so no server has to discover another. */
 void make_node_id(const redis_server *server, char id[NODE_ID_SIZE]);
 
-bool replicas_are_attached(deployment *self);
+bool replicate(deployment *self, redis_server *replica, const redis_server *primary);
 
 bool cluster_launch(deployment *self);
 bool cluster_agrees(deployment *self);
