@@ -16,6 +16,7 @@ threads = dependency('threads')
 xxhash_headers = dependency('libxxhash', version: '>= 0.8.1').partial_dependency(compile_args: true)
 if not get_option('store_only')
   hiredis = dependency('hiredis', version: '>= 1.0.2', include_type: 'system')
+  openssl = dependency('openssl', version: '>= 3.0', required: get_option('tls'))
   ck = dependency('ck', include_type: 'system')
   cc.has_header('uthash.h', required: true)
 endif

@@ -35,25 +35,37 @@ client_sources = files(
   'base/poller.c',
   'base/resolver.c',
   'base/socket.c',
+  'redis/address.c',
+  'redis/barrier.c',
+  'redis/census.c',
   'redis/connection.c',
   'redis/decoder.c',
   'redis/dial.c',
+  'redis/dispatch.c',
   'redis/handshake.c',
   'redis/heartbeat.c',
+  'redis/journey.c',
+  'redis/logins.c',
   'redis/node.c',
   'redis/prefixes.c',
+  'redis/question.c',
   'redis/reconnect.c',
   'redis/refusal.c',
   'redis/request.c',
+  'redis/roster.c',
+  'redis/scouts.c',
   'redis/slot.c',
+  'redis/stream.c',
   'redis/topology.c',
   'redis/url.c',
+  'redis/view.c',
   'cache/arguments.c',
   'cache/cache.c',
   'cache/change.c',
   'cache/coherence.c',
   'cache/companion.c',
   'cache/fill.c',
+  'cache/holding.c',
   'cache/miss.c',
   'cache/read.c',
   'cache/status.c',
@@ -66,7 +78,8 @@ sources = store_sources
 deps = system_deps
 if not get_option('store_only')
   sources += [client_sources, source_sources]
-  deps += [hiredis, cc.find_library('m'), ck.partial_dependency(compile_args: true)]
+  sources += files(openssl.found() ? 'redis/tls_openssl.c' : 'redis/tls_absent.c')
+  deps += [hiredis, openssl, cc.find_library('m'), ck.partial_dependency(compile_args: true)]
 endif
 
 # Compiled once. Tests and benchmarks link this to reach what the library hides.
@@ -113,7 +126,7 @@ meson.override_dependency('l1cache', l1cache_dep)
 
 # l1bench's peers reach the same server as the library, through the same parser.
 l1cache_url_dep = declare_dependency(
-  sources: files('base/error.c', 'redis/url.c'),
+  sources: files('base/error.c', 'redis/address.c', 'redis/url.c'),
   include_directories: [public_include, private_include],
 )
 

@@ -120,14 +120,17 @@ redisContext *target_connect(void)
 {
     const struct redis_url *url = &target.url;
     const struct timeval timeout = {.tv_sec = TIMEOUT_S};
-    redisContext *redis = url->socket_path ? redisConnectUnixWithTimeout(url->socket_path, timeout)
-                                           : redisConnectWithTimeout(url->host, url->port, timeout);
-    if (!redis || redis->err || redisSetTimeout(redis, timeout) != REDIS_OK)
-        fatal("cannot connect to Redis at %s: %s", url->socket_path ? url->socket_path : url->host,
+    const struct address *server = url->hosts;
+    redisContext *redis = server->port == 0
+                              ? redisConnectUnixWithTimeout(server->host, timeout)
+                              : redisConnectWithTimeout(server->host, server->port, timeout);
+    if (!redis || redis->err)
+        fatal("cannot connect to Redis at %s: %s", server->host,
               redis ? redis->errstr : "out of memory");
-    if (url->password)
-        freeReplyObject(command_reply(redis, "AUTH %s %b", url->user ? url->user : "default",
-                                      url->password, url->password_len));
+    const struct credentials *login = &url->login;
+    if (login->password)
+        freeReplyObject(command_reply(redis, "AUTH %s %b", login->user ? login->user : "default",
+                                      login->password, login->password_len));
     if (url->database)
         freeReplyObject(command_reply(redis, "SELECT %u", url->database));
     return redis;

@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 
 static int control(struct poller *poller, int operation, int fd, unsigned interest, void *owner)
@@ -38,21 +38,23 @@ void poller_remove(struct poller *poller, int fd)
 
 l1_status poller_open(struct poller *poller)
 {
-    poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    poller->wake_fd = poller->epoll_fd >= 0 ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-    if (poller->wake_fd >= 0 && poller_add(poller, poller->wake_fd, POLLER_INPUT, NULL) == 0)
+    poller->epoll_fd = DESCRIPTOR_FROM(epoll_create1(EPOLL_CLOEXEC));
+    poller->wake_fd = poller->epoll_fd >= 0
+                          ? DESCRIPTOR_FROM(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))
+                          : poller->epoll_fd;
+    int failure = poller->wake_fd >= 0 ? poller_add(poller, poller->wake_fd, POLLER_INPUT, NULL)
+                                       : poller->wake_fd;
+    if (failure == 0)
         return L1_OK;
-    error_set(L1_ERR_NO_MEMORY, "cannot create a descriptor: %s", errno_phrase(errno).text);
     poller_close(poller);
-    return L1_ERR_NO_MEMORY;
+    return error_set(L1_ERR_NO_MEMORY, "cannot create a descriptor: %s",
+                     errno_phrase(-failure).text);
 }
 
 void poller_close(struct poller *poller)
 {
-    if (poller->wake_fd >= 0)
-        close(poller->wake_fd);
-    if (poller->epoll_fd >= 0)
-        close(poller->epoll_fd);
+    descriptor_close(poller->wake_fd);
+    descriptor_close(poller->epoll_fd);
 }
 
 void poller_wake(struct poller *poller)

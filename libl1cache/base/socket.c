@@ -7,17 +7,18 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 
 #define LONGEST_BLOCK (20 * MILLISECOND)
 
 int socket_connect(const struct sockaddr *address, socklen_t length)
 {
-    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd =
+        DESCRIPTOR_FROM(socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (fd < 0)
-        return -errno;
+        return fd;
     if (address->sa_family != AF_UNIX) {
         int on = 1;
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -32,7 +33,7 @@ int socket_connect(const struct sockaddr *address, socklen_t length)
     if (connect(fd, address, length) == 0 || errno == EINPROGRESS)
         return fd;
     int failure = errno;
-    close(fd);
+    descriptor_close(fd);
     return -failure;
 }
 
@@ -83,9 +84,4 @@ ssize_t socket_receive(int fd, void *buffer, size_t size, uint64_t patience)
 void socket_interrupt(int fd)
 {
     shutdown(fd, SHUT_RDWR);
-}
-
-void socket_close(int fd)
-{
-    close(fd);
 }

@@ -9,7 +9,7 @@
 
 #define SOCKET_MAX_PATH_LEN 107
 
-/* These return a descriptor, whose connection may still be in progress. */
+/* These return a descriptor for descriptor_close, whose connection may still be in progress. */
 int socket_connect(const struct sockaddr *address, socklen_t length);
 int socket_connect_path(const char *path);
 
@@ -24,6 +24,5 @@ ssize_t socket_receive(int fd, void *buffer, size_t size, uint64_t patience);
 
 /* Wakes any thread that waits on the socket, and keeps the descriptor's number taken. */
 void socket_interrupt(int fd);
-void socket_close(int fd);
 
 #endif

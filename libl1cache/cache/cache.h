@@ -7,6 +7,7 @@
 #include "store/store.h"
 
 struct fill;
+struct holding;
 struct watch;
 
 #define WATCH_LISTS 64
@@ -19,15 +20,17 @@ struct l1_cache {
     struct node_listener listener;
     struct topology *topology;
     struct heirloom heirloom;
+    l1_log_fn log;
+    void *log_context;
 
     /* Guards changes to the store and what follows. A hit never takes it, and it is held last. */
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct fill *fills;                 /* by key: those that may still be joined and stored */
     struct watch *watches[WATCH_LISTS]; /* by hash */
-    unsigned private_generation; /* of entries that Redis knows nothing of; 0 if there are none */
-    uint64_t confirmations;
+    struct holding *holdings;           /* those with absences that l1_sync must end */
+    struct holding *unowned;            /* for private entries of slots without an owner */
     uint64_t random;
-    uint64_t invalidations, fetches, flushes;
+    uint64_t invalidations, fetches, flushes, reconnects;
     uint64_t next_warning_at;
 };
 

@@ -36,9 +36,13 @@ static void on_complete(struct request *request)
 static struct change *start(l1_cache *cache, const struct command *commands, size_t count,
                             size_t key_argument, uint64_t deadline, struct batch *batch)
 {
-    static const struct request_type type = {
+    static const struct request_type single = {
         .size = sizeof(struct change), .reply = on_reply, .complete = on_complete};
-    struct change *change = request_new(&type, commands, count, deadline);
+    static const struct request_type revoking = {.size = sizeof(struct change),
+                                                 .divisible = true,
+                                                 .reply = on_reply,
+                                                 .complete = on_complete};
+    struct change *change = request_new(count > 1 ? &revoking : &single, commands, count, deadline);
     if (change == NULL)
         return NULL;
     change->cache = cache;

@@ -4,20 +4,26 @@
 
 #include "base/clock.h"
 #include "cache/fill.h"
+#include "cache/holding.h"
+#include "redis/slot.h"
 
 /* ---- Watches ---- */
 
 void watch_begin(l1_cache *cache, struct watch *watch, l1_bytes key)
 {
-    *watch = (struct watch){.hash = store_hash(&cache->store, key)};
+    *watch = (struct watch){.hash = store_hash(&cache->store, key), .fork_depth = fork_depth()};
+    unsigned slot = topology_slot(cache->topology, key);
     pthread_mutex_lock(&cache->lock);
-    watch->confirmations = cache->confirmations;
+    watch->holding = holding_of(cache, topology_owner(cache->topology, slot));
+    watch->confirmations = watch->holding->confirmations;
     DL_APPEND(cache->watches[watch->hash % WATCH_LISTS], watch);
     pthread_mutex_unlock(&cache->lock);
 }
 
 void watch_end(l1_cache *cache, struct watch *watch)
 {
+    if (watch->fork_depth != fork_depth())
+        return;
     pthread_mutex_lock(&cache->lock);
     DL_DELETE(cache->watches[watch->hash % WATCH_LISTS], watch);
     pthread_mutex_unlock(&cache->lock);
@@ -41,21 +47,19 @@ void coherence_keep_private(l1_cache *cache, struct watch *watch, struct store_i
     item.is_private = true;
     item.hash = watch->hash;
     pthread_mutex_lock(&cache->lock);
-    if (!latch_is_open(&watch->changed) && watch->confirmations == cache->confirmations &&
+    if (!latch_is_open(&watch->changed) && watch->fork_depth == fork_depth() &&
+        watch->confirmations == watch->holding->confirmations &&
         prefixes_cover(&cache->settings.prefixes, item.key)) {
-        if (cache->private_generation == 0) {
-            cache->private_generation = store_begin_generation(&cache->store);
-            store_renew_generation(&cache->store, cache->private_generation, NEVER);
-        }
-        item.generation = cache->private_generation;
-        store_put(&cache->store, &item);
+        item.generation = holding_for_private(cache, watch->holding);
+        if (item.generation != 0)
+            store_put(&cache->store, &item);
     }
     pthread_mutex_unlock(&cache->lock);
 }
 
 /* ---- News from Redis ---- */
 
-static void forget(l1_cache *cache, l1_bytes key, bool announced, bool counts)
+static void forget(l1_cache *cache, l1_bytes key, const struct node *announcer, bool counts)
 {
     uint64_t hash = store_hash(&cache->store, key);
     pthread_mutex_lock(&cache->lock);
@@ -63,71 +67,74 @@ static void forget(l1_cache *cache, l1_bytes key, bool announced, bool counts)
     open_watches(cache->watches[hash % WATCH_LISTS], &hash);
     store_remove(&cache->store, key, hash);
     /*
-     * An announcement shares its stream with the fill's replies. If it comes before GET's, the GET
-     * ran after the change and is tracked anew. A write's reply comes on another connection, which
-     * tells nothing about the order.
+     * An announcement from the fill's node shares its stream with the replies. If it comes before
+     * GET's, the GET ran after the change and is tracked anew. Anything on another connection tells
+     * nothing about the order.
      */
     struct fill *fill = fill_find(cache, key, hash);
-    if (fill != NULL && (!announced || fill->has_read))
+    if (fill != NULL &&
+        (announcer == NULL || announcer != fill->request.expected || fill->has_read))
         fill_cancel(fill);
     pthread_mutex_unlock(&cache->lock);
 }
 
 void coherence_forget(l1_cache *cache, l1_bytes key)
 {
-    forget(cache, key, false, false);
+    forget(cache, key, NULL, false);
 }
 
-static void on_invalidate(void *context, l1_bytes key)
+static void on_invalidate(void *context, struct node *node, l1_bytes key)
 {
-    forget(context, key, true, true);
+    forget(context, key, node, true);
     if (companion_to_key(&key))
-        forget(context, key, true, false);
-}
-
-static void renew(l1_cache *cache, const struct node *node)
-{
-    store_renew_generation(&cache->store, node->generation,
-                           time_after(node->confirmed, cache->settings.max_staleness));
+        forget(context, key, node, false);
 }
 
 static void on_confirm(void *context, struct node *node, uint64_t instant)
 {
     l1_cache *cache = context;
     pthread_mutex_lock(&cache->lock);
-    if (node->generation == 0)
-        node->generation = store_begin_generation(&cache->store);
-    if (cache->private_generation != 0)
-        store_end_generation(&cache->store, cache->private_generation);
-    cache->private_generation = 0;
-    cache->confirmations++;
-    node->confirmed = max_u64(node->confirmed, instant);
-    renew(cache, node);
+    holding_confirm(cache, holding_of(cache, node), instant);
     pthread_mutex_unlock(&cache->lock);
 }
 
-uint64_t coherence_confirmed(l1_cache *cache, const struct node *node)
+static void drop(l1_cache *cache, struct node *node, unsigned first_slot, unsigned last_slot,
+                 bool cancels_fills)
 {
-    pthread_mutex_lock(&cache->lock);
-    uint64_t confirmed = node->confirmed;
-    pthread_mutex_unlock(&cache->lock);
-    return confirmed;
+    holding_drop(cache, holding_of(cache, node), first_slot, last_slot);
+    for (struct fill *fill = cancels_fills ? cache->fills : NULL, *next; fill != NULL;
+         fill = next) {
+        next = fill->hh.next;
+        if (fill->request.expected == node)
+            fill_cancel(fill);
+    }
+    for (size_t list = 0; list < WATCH_LISTS; list++)
+        open_watches(cache->watches[list], NULL);
 }
 
 static void on_reset(void *context, struct node *node, bool connection_lost)
 {
     l1_cache *cache = context;
     pthread_mutex_lock(&cache->lock);
-    cache->flushes++;
-    if (node->generation != 0)
-        store_end_generation(&cache->store, node->generation);
-    node->generation = store_begin_generation(&cache->store);
-    renew(cache, node);
+    cache->flushes += node->slot_count != 0;
     /* After a lost connection they start over on the next, and nothing that they read is kept. */
-    while (!connection_lost && cache->fills != NULL)
-        fill_cancel(cache->fills);
-    for (size_t list = 0; list < WATCH_LISTS; list++)
-        open_watches(cache->watches[list], NULL);
+    drop(cache, node, 0, SLOTS - 1, !connection_lost);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static void on_disown(void *context, struct node *node, unsigned first_slot, unsigned last_slot)
+{
+    l1_cache *cache = context;
+    pthread_mutex_lock(&cache->lock);
+    drop(cache, node, first_slot, last_slot, true);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static void on_reconnected(void *context)
+{
+    l1_cache *cache = context;
+    pthread_mutex_lock(&cache->lock);
+    cache->reconnects++;
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -142,5 +149,12 @@ static bool on_idle(void *context)
 
 struct node_listener coherence_listener(l1_cache *cache)
 {
-    return (struct node_listener){on_invalidate, on_reset, on_confirm, on_idle, cache};
+    return (struct node_listener){.invalidate = on_invalidate,
+                                  .reset = on_reset,
+                                  .disown = on_disown,
+                                  .confirm = on_confirm,
+                                  .reconnected = on_reconnected,
+                                  .idle = on_idle,
+                                  .context = cache,
+                                  .holding_size = sizeof(struct holding)};
 }

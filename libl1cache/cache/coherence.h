@@ -9,14 +9,13 @@ struct node_listener coherence_listener(l1_cache *cache);
 /* After this cache wrote the key: no later read may see what it had before (G3). */
 void coherence_forget(l1_cache *cache, l1_bytes key);
 
-/* Up to when all of the node's writes have been announced. */
-uint64_t coherence_confirmed(l1_cache *cache, const struct node *node);
-
 /* Opens when the key or its companion may have changed. */
 struct watch {
     struct watch *prev, *next;
     uint64_t hash;
-    uint64_t confirmations;
+    struct holding *holding;
+    uint64_t confirmations; /* the holding's */
+    unsigned fork_depth;
     struct latch changed;
 };
 

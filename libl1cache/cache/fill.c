@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/value.h"
+#include "cache/holding.h"
 #include "redis/refusal.h"
 
 enum step {
@@ -125,7 +126,7 @@ static void start_over(struct fill *fill)
     fill->value = NULL;
     fill->value_len = 0;
     fill->has_read = false;
-    fill->untracked = fill->plan.kind == FILL_UNCACHED;
+    fill->untracked = fill->plan.kind == FILL_UNCACHED || fill->strayed;
     fill->companion[0] = '\0';
 }
 
@@ -169,10 +170,22 @@ static void keep(struct fill *fill)
         .value = {fill->value, fill->value_len},
         .absent = fill->request.status == L1_NOT_FOUND,
         .expiry = min_u64(fill->expiry, time_after(fill->sent_at, age)),
-        .generation = fill->node->generation,
     };
+    /* Nothing announces a key that is created in a slot on the move. */
+    bool is_brief = item.absent && topology_is_cluster(cache->topology);
+    if (is_brief)
+        item.expiry =
+            min_u64(item.expiry, time_after(fill->sent_at, cache->settings.max_staleness));
+    uint64_t kept_until = item.expiry;
     struct entry_note note;
-    if (fill->plan.keep == NULL || fill->plan.keep(fill, &item, &note))
+    if (fill->plan.keep != NULL && !fill->plan.keep(fill, &item, &note))
+        return;
+    struct holding *holding = holding_of(cache, fill->request.expected);
+    item.generation =
+        is_brief ? holding_for_absence(cache, holding, kept_until)
+                 : holding_for_slot(cache, holding,
+                                    topology_is_cluster(cache->topology) ? fill->request.slot : 0);
+    if (item.generation != 0)
         store_put(&cache->store, &item);
 }
 
@@ -183,9 +196,27 @@ static void on_complete(struct request *request)
     pthread_mutex_lock(&fill->cache->lock);
     if (fill->listed) {
         fill_cancel(fill);
-        if (request->status >= 0 && !fill->untracked && fill->expiry > fill->sent_at)
+        if (request->status >= 0 && !fill->untracked && fill->expiry > fill->sent_at &&
+            request->expected == topology_owner(fill->cache->topology, request->slot))
             keep(fill);
     }
+    pthread_mutex_unlock(&fill->cache->lock);
+}
+
+/* Nobody may join a fill that is held up, since l1_sync cannot get behind it. */
+static void on_reroute(struct request *request, struct node *node)
+{
+    struct fill *fill = fill_of(request);
+    pthread_mutex_lock(&fill->cache->lock);
+    if (fill->listed)
+        fill_cancel(fill);
+    request->expected = node;
+    fill->has_read = false;
+    fill->strayed = node == NULL;
+    fill->untracked = true;
+    if (node != NULL && fill->plan.kind != FILL_UNCACHED &&
+        fill_find(fill->cache, fill->key, fill->hash) == NULL)
+        list(fill);
     pthread_mutex_unlock(&fill->cache->lock);
 }
 
@@ -220,6 +251,8 @@ static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_pl
     static const struct request_type type = {.size = sizeof(struct fill),
                                              .repeatable = true,
                                              .tracked = true,
+                                             .divisible = true,
+                                             .reroute = on_reroute,
                                              .reply = on_reply,
                                              .complete = on_complete,
                                              .destroy = on_destroy};
@@ -242,7 +275,8 @@ static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_pl
     struct fill *fill = request_new(&type, script.commands, script.count, deadline);
     if (fill != NULL) {
         fill->cache = cache;
-        fill->node = topology_owner(cache->topology, topology_slot(cache->topology, key));
+        fill->request.slot = (uint16_t)topology_slot(cache->topology, key);
+        fill->request.expected = topology_owner(cache->topology, fill->request.slot);
         fill->plan = *plan;
         fill->key = request_argument(&fill->request, script.commands, get_command, 1);
         memcpy(fill->steps, script.steps, script.count);
@@ -259,7 +293,9 @@ static bool may_join(const struct fill *earlier, const struct fill *fill)
 {
     return fill->plan.kind == FILL_SHARED &&
            (fill->plan.keep == NULL || fill->plan.keep == earlier->plan.keep) &&
-           fill->sent_at < time_after(earlier->sent_at, fill->cache->settings.max_staleness);
+           fill->sent_at <
+               time_after(min_u64(earlier->sent_at, topology_vouched(fill->cache->topology)),
+                          fill->cache->settings.max_staleness);
 }
 
 struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *plan, uint64_t now,
@@ -287,10 +323,10 @@ struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *p
     cache->fetches++;
     if (earlier != NULL)
         fill_cancel(earlier);
-    if (cached)
+    if (cached && fill->request.expected != NULL)
         list(fill);
     pthread_mutex_unlock(&cache->lock);
-    batch_add(batch, cache->topology, topology_slot(cache->topology, key), &fill->request);
+    batch_add(batch, cache->topology, fill->request.slot, &fill->request);
     return fill;
 }
 

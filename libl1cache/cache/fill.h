@@ -36,9 +36,8 @@ struct fill_plan {
 #define FILL_MAX_COMMANDS 6
 
 struct fill {
-    struct request request;
+    struct request request; /* `expected` is the node, and is under the cache's lock */
     l1_cache *cache;
-    struct node *node;
     struct fill_plan plan;
     l1_bytes key;
     uint64_t hash;
@@ -50,6 +49,7 @@ struct fill {
     bool listed;
 
     /* The connection's reader's, until the fill is complete. */
+    bool strayed;    /* its commands may have gone to different nodes */
     bool has_read;   /* a GET has been answered */
     bool untracked;  /* no change to the key will be announced, or its TTL is unknown */
     bool has_marker; /* the key exists, but only as a placeholder for a load */

@@ -53,7 +53,8 @@ static size_t start_window(struct call *call, size_t first, size_t count, uint64
 /* Returns whether a key is left to be read again. */
 static bool collect_window(struct call *call, size_t first, size_t end)
 {
-    /* Replies come in order, so waiting for the last one first means waking only once. */
+    /* A server's replies come in order, so waiting for the last one first means waking only once.
+     */
     for (size_t i = end; i-- > first;) {
         if (fill_for(call, i) != NULL) {
             latch_wait(&fill_for(call, i)->request.done, call->deadline);
@@ -80,12 +81,11 @@ static bool collect_window(struct call *call, size_t first, size_t end)
     return again;
 }
 
-static void time_out(struct call *call, size_t first, size_t count)
+static void fail_rest(struct call *call, size_t count, l1_status status)
 {
-    error_set(L1_ERR_TIMEOUT, "timed out before every key was read from Redis; raise the timeout");
-    for (size_t i = first; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (call->values[i].status == L1_NOT_CACHED)
-            fail(call, i, L1_ERR_TIMEOUT);
+            fail(call, i, status);
     }
 }
 
@@ -100,7 +100,10 @@ static bool answer_all(struct call *call, size_t count, uint64_t now)
             return again;
         now = clock_now();
         if (now >= call->deadline) {
-            time_out(call, 0, count);
+            fail_rest(
+                call, count,
+                error_set(L1_ERR_TIMEOUT,
+                          "timed out before every key was read from Redis; raise the timeout"));
             return false;
         }
     }
@@ -117,7 +120,10 @@ l1_status misses_answer(l1_cache *cache, const l1_bytes *keys, size_t count, l1_
     call.began = clock_now();
     call.deadline = call_deadline(cache, call.began, timeout_us);
     call.failure.status = L1_OK;
-    if (answer_all(&call, count, call.began)) {
+    l1_status status = check_cache(cache);
+    if (status != L1_OK) {
+        fail_rest(&call, count, status);
+    } else if (answer_all(&call, count, call.began)) {
         /* A fill that we joined read its value before this call, and the TTL has passed (G5). */
         call.kind = FILL_OWN;
         answer_all(&call, count, clock_now());

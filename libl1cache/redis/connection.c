@@ -1,13 +1,7 @@
 #include "redis/connection.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
 #include "base/socket.h"
-
-/* A request is refused when this much is waiting already. */
-#define MAX_QUEUED 262144
-#define MAX_QUEUED_BYTES (256 * MIB)
 
 /*
  * A system call costs more than Redis spends on a command. So once this many packets are
@@ -28,23 +22,16 @@ void connection_enqueue(struct connection *connection, struct request *request, 
         CK_STAILQ_INSERT_HEAD(&connection->unsent, request, link);
     else
         CK_STAILQ_INSERT_TAIL(&connection->unsent, request, link);
-    request->server = connection->server;
+    /* Release pairs with request_await. */
+    atomic_store_explicit(&request->via, connection, memory_order_release);
     connection->queued++;
     connection->queued_bytes += request->wire_len;
     connection->unsent_bytes += request->wire_len;
 }
 
-static struct request *pop(struct request_list *list)
-{
-    struct request *request = CK_STAILQ_FIRST(list);
-    if (request != NULL)
-        CK_STAILQ_REMOVE_HEAD(list, link);
-    return request;
-}
-
 struct request *connection_dequeue(struct connection *connection, struct request_list *list)
 {
-    struct request *request = pop(list);
+    struct request *request = request_pop(list);
     if (request == NULL)
         return NULL;
     connection->queued--;
@@ -58,7 +45,7 @@ struct request *connection_dequeue(struct connection *connection, struct request
 
 void requests_complete(struct request_list *requests)
 {
-    for (struct request *request; (request = pop(requests)) != NULL;) {
+    for (struct request *request; (request = request_pop(requests)) != NULL;) {
         request_complete(request);
         request_announce(request);
     }
@@ -71,21 +58,45 @@ static bool has_socket(const struct connection *connection)
     return connection->state == CONNECTION_READY || connection->state == CONNECTION_GREETING;
 }
 
-bool connection_is_ready(struct connection *connection)
+enum connection_state connection_state(struct connection *connection)
 {
     pthread_mutex_lock(&connection->lock);
-    bool ready = connection->state == CONNECTION_READY;
+    enum connection_state state = connection->state;
     pthread_mutex_unlock(&connection->lock);
-    return ready;
+    return state;
 }
 
-bool connection_is_unavailable(struct connection *connection)
+bool connection_is_ready(struct connection *connection)
+{
+    return connection_state(connection) == CONNECTION_READY;
+}
+
+bool connection_is_busy(struct connection *connection)
 {
     pthread_mutex_lock(&connection->lock);
-    bool unavailable =
-        connection->attempt_failed && connection->refusal.status == L1_ERR_UNAVAILABLE;
+    bool busy = connection->state == CONNECTION_READY &&
+                (connection->queued != 0 || connection->reader != READER_NONE ||
+                 connection->answering != NULL);
     pthread_mutex_unlock(&connection->lock);
-    return unavailable;
+    return busy;
+}
+
+l1_status connection_attempt(struct connection *connection, struct error *cause)
+{
+    pthread_mutex_lock(&connection->lock);
+    l1_status status = connection->attempt_failed ? connection->refusal.status : L1_OK;
+    if (status != L1_OK && cause != NULL)
+        *cause = connection->refusal;
+    pthread_mutex_unlock(&connection->lock);
+    return status;
+}
+
+struct phrase connection_server(struct connection *connection)
+{
+    pthread_mutex_lock(&connection->lock);
+    struct phrase server = address_phrase(&connection->address);
+    pthread_mutex_unlock(&connection->lock);
+    return server;
 }
 
 void connection_break(struct connection *connection, const struct error *cause)
@@ -94,18 +105,9 @@ void connection_break(struct connection *connection, const struct error *cause)
         return;
     connection->state = CONNECTION_BROKEN;
     connection->failure = *cause;
-    poller_remove(connection->poller, connection->fd);
-    socket_interrupt(connection->fd);
-    poller_wake(connection->poller);
-}
-
-static void break_on_errno(struct connection *connection, ssize_t result)
-{
-    struct error cause;
-    error_format(&cause, L1_ERR_UNAVAILABLE, "%s",
-                 result == 0 ? "the server closed the connection"
-                             : errno_phrase((int)-result).text);
-    connection_break(connection, &cause);
+    poller_remove(&connection->hub->poller, connection->stream.fd);
+    socket_interrupt(connection->stream.fd);
+    poller_wake(&connection->hub->poller);
 }
 
 /* ---- Writing ---- */
@@ -142,13 +144,13 @@ static bool needs_listener(const struct connection *connection)
 static void update_interest(struct connection *connection)
 {
     if (connection->state == CONNECTION_BROKEN)
-        poller_wake(connection->poller);
+        poller_wake(&connection->hub->poller);
     if (!has_socket(connection))
         return;
     unsigned interest = (needs_listener(connection) ? POLLER_INPUT : 0U) |
                         (!connection->writing && has_output(connection) ? POLLER_OUTPUT : 0U);
     if (interest != connection->interest)
-        poller_change(connection->poller, connection->fd, interest, connection);
+        poller_change(&connection->hub->poller, connection->stream.fd, interest, connection);
     connection->interest = interest;
 }
 
@@ -182,7 +184,7 @@ static void fill_output(struct connection *connection)
     struct request *last = NULL;
     bool more = may_start_packet(connection);
     while (more && !CK_STAILQ_EMPTY(&connection->unsent)) {
-        last = pop(&connection->unsent);
+        last = request_pop(&connection->unsent);
         connection->unsent_bytes -= last->wire_len;
         CK_STAILQ_INSERT_TAIL(&connection->sent, last, link);
         last->attempts++;
@@ -207,13 +209,16 @@ static void write_output(struct connection *connection)
         const char *bytes = connection->output + connection->output_start;
         size_t length = connection->output_end - connection->output_start;
         pthread_mutex_unlock(&connection->lock);
-        ssize_t sent = socket_send(connection->fd, bytes, length);
+        struct error cause;
+        ssize_t sent = stream_send(&connection->stream, bytes, length, &cause);
         pthread_mutex_lock(&connection->lock);
-        if (sent < 0) {
-            if (sent != -EAGAIN)
-                break_on_errno(connection, sent);
+        /* A server that turns us away may have said why, which the reader is about to find. */
+        if (sent < 0 && connection->state == CONNECTION_GREETING)
+            sent = (ssize_t)length;
+        if (sent < 0)
+            connection_break(connection, &cause);
+        if (sent <= 0)
             return;
-        }
         connection->output_start += (size_t)sent;
     }
 }
@@ -262,25 +267,28 @@ static void on_invalidate(void *context, const l1_bytes *key)
         connection->tracking->invalidate(connection, key);
 }
 
-const struct decoder_handlers connection_handlers = {on_reply_part, on_reply_end, on_invalidate};
+static void on_message(void *context)
+{
+    hub_suspect(((struct connection *)context)->hub);
+}
+
+const struct decoder_handlers connection_handlers = {on_reply_part, on_reply_end, on_invalidate,
+                                                     NULL};
+const struct decoder_handlers sentinel_handlers = {on_reply_part, on_reply_end, NULL, on_message};
 
 /* For the reader, who does not have the lock yet, and has it afterwards. */
 static void read_input_and_lock(struct connection *connection, uint64_t patience)
 {
-    ssize_t received =
-        socket_receive(connection->fd, connection->input, sizeof connection->input, patience);
     struct error cause;
-    bool faulty = received > 0 && decoder_feed(&connection->decoder, connection->input,
+    ssize_t received = stream_receive(&connection->stream, connection->input,
+                                      sizeof connection->input, patience, &cause);
+    bool failed = received < 0 || decoder_feed(&connection->decoder, connection->input,
                                                (size_t)received, &cause) != L1_OK;
-
     pthread_mutex_lock(&connection->lock);
-    if (faulty) {
+    if (failed)
         connection_break(connection, &cause);
-    } else if (received > 0) {
-        connection->progress++;
-    } else if (received != -EAGAIN) {
-        break_on_errno(connection, received);
-    }
+    else
+        connection->progress += received > 0;
 }
 
 /*
@@ -293,7 +301,7 @@ static void flush_and_announce(struct connection *connection)
     if (CK_STAILQ_EMPTY(&connection->answered))
         return;
     pthread_mutex_unlock(&connection->lock);
-    for (struct request *request; (request = pop(&connection->answered)) != NULL;)
+    for (struct request *request; (request = request_pop(&connection->answered)) != NULL;)
         request_announce(request);
     pthread_mutex_lock(&connection->lock);
 }
@@ -319,7 +327,7 @@ static bool must_refuse(const struct connection *connection, uint64_t deadline, 
 {
     if (connection->state == CONNECTION_CLOSED ||
         (connection->attempt_failed &&
-         (connection->settings->fail_fast || connection->retry_at >= deadline))) {
+         (connection->hub->settings->fail_fast || connection->retry_at >= deadline))) {
         *cause = connection->refusal;
         return true;
     }
@@ -328,7 +336,8 @@ static bool must_refuse(const struct connection *connection, uint64_t deadline, 
     error_format(cause, L1_ERR_LIMITED,
                  "%zu requests of %zu bytes in all are already waiting for Redis at %s; try again "
                  "when it has caught up",
-                 connection->queued, connection->queued_bytes, connection->server);
+                 connection->queued, connection->queued_bytes,
+                 address_phrase(&connection->address).text);
     return true;
 }
 
@@ -363,14 +372,14 @@ void connection_submit(struct connection *connection, struct request_list *reque
     }
     bool reads = read_until != DO_NOT_READ && connection->state == CONNECTION_READY &&
                  connection->reader == READER_NONE && connection->queued == 0;
-    for (struct request *next; (next = pop(requests)) != NULL; request = next)
+    for (struct request *next; (next = request_pop(requests)) != NULL; request = next)
         connection_enqueue(connection, next, false);
     if (reads) {
         request_retain(request);
         connection->reader = READER_CALLER;
         /* Before sending, or a quick reply would wake the I/O thread after all. */
         if (connection->interest != 0)
-            poller_change(connection->poller, connection->fd, 0, connection);
+            poller_change(&connection->hub->poller, connection->stream.fd, 0, connection);
         connection->interest = 0;
     }
     if (has_socket(connection))
@@ -389,4 +398,24 @@ void connection_submit_one(struct connection *connection, struct request *reques
     request_retain(request);
     CK_STAILQ_INSERT_TAIL(&one, request, link);
     connection_submit(connection, &one, read_until);
+}
+
+l1_status request_await(struct request *request, uint64_t deadline)
+{
+    if (!latch_wait(&request->done, deadline)) {
+        /* Acquire pairs with the store: the connection is whole, and lasts until the cache closes.
+         */
+        struct connection *via = atomic_load_explicit(&request->via, memory_order_acquire);
+        return error_set(L1_ERR_TIMEOUT,
+                         "timed out waiting for %s%s; check the server and the network, or raise "
+                         "the timeout%s",
+                         via != NULL ? "Redis at " : "word of which Redis is primary",
+                         via != NULL ? connection_server(via).text : "",
+                         request->type->repeatable ? "" : ". The write may still land");
+    }
+    if (request->status >= 0)
+        return request->status;
+    if (request->error == NULL)
+        return error_set(request->status, "a request to Redis failed, and memory ran out");
+    return error_raise(request->error);
 }

@@ -12,14 +12,18 @@
 #define L1_REDIS_CONNECTION_H
 
 #include "redis/dial.h"
-#include "redis/request.h"
-#include "redis/settings.h"
+#include "redis/handshake.h"
 
 #define CONNECTION_BUFFER_SIZE (64 * KIB)
 
-struct connection;
+/* A request is refused when this much is waiting already. */
+#define MAX_QUEUED 262144
+#define MAX_QUEUED_BYTES (256 * MIB)
 
-/* They run one at a time, in stream order, with no lock held. */
+/* A read that has been on this many lost connections may be what kills them. */
+#define MAX_ATTEMPTS 3
+
+/* For a tracking connection. They run one at a time, in stream order, with no lock held. */
 struct connection_hooks {
     void (*ready)(struct connection *connection);
     void (*lost)(struct connection *connection);
@@ -28,12 +32,12 @@ struct connection_hooks {
 };
 
 enum connection_state {
+    CONNECTION_CLOSED,  /* until it is aimed at a server */
     CONNECTION_RESTING, /* until retry_at */
     CONNECTION_DIALING,
     CONNECTION_GREETING,
     CONNECTION_READY,
-    CONNECTION_BROKEN, /* waits for the roles to be given up */
-    CONNECTION_CLOSED
+    CONNECTION_BROKEN /* waits for the roles to be given up */
 };
 
 enum connection_reader {
@@ -43,14 +47,14 @@ enum connection_reader {
 };
 
 struct connection {
-    const struct redis_settings *settings;
+    struct hub *hub;
+    enum purpose purpose;
     const struct connection_hooks *tracking; /* NULL on a connection that tracks nothing */
-    const char *server;
-    struct poller *poller;
 
     pthread_mutex_t lock;
     enum connection_state state;
-    int fd;
+    struct address address; /* it changes only while there is no socket */
+    struct stream stream;
     unsigned interest;
     bool hung_up; /* the poller may have said so while a caller was reading, and will not again */
     enum connection_reader reader;
@@ -78,10 +82,12 @@ struct connection {
 
     /* The I/O thread's. */
     struct dial dial;
+    bool closing;      /* once it is torn down */
+    uint64_t renewals; /* of the login, as of its latest */
     unsigned setbacks;
     uint64_t random;
     uint64_t ready_since; /* 0 unless this socket got as far as READY */
-    uint64_t progress_seen, watched_at, silence;
+    uint64_t progress_at_greeting, progress_seen, watched_at, silence;
 
     char output[CONNECTION_BUFFER_SIZE];
     char input[CONNECTION_BUFFER_SIZE];
@@ -104,15 +110,30 @@ void connection_submit_one(struct connection *connection, struct request *reques
 
 bool connection_is_ready(struct connection *connection);
 
-/* Whether the latest attempt to connect found no working server. */
-bool connection_is_unavailable(struct connection *connection);
+/* The status of the latest attempt to connect. For a failure it fills in *cause, unless NULL. */
+l1_status connection_attempt(struct connection *connection, struct error *cause);
+
+struct phrase connection_server(struct connection *connection);
+
+/* Waits, and returns the status. A failure becomes the calling thread's error. */
+l1_status request_await(struct request *request, uint64_t deadline);
 
 /* ---- For the I/O thread ---- */
 
-/* *connection is zeroed. */
-void connection_init(struct connection *connection, const struct redis_settings *settings,
-                     const struct connection_hooks *tracking, const char *server,
-                     struct poller *poller);
+/* *connection is zeroed, and stays closed. */
+void connection_init(struct connection *connection, struct hub *hub, enum purpose purpose,
+                     const struct connection_hooks *tracking);
+
+/* Gives a connection that is closed or resting another server. False if it is neither. */
+bool connection_aim(struct connection *connection, const struct address *address);
+
+/* Hangs up, fails what is left, and refuses requests. It takes effect in the next ticks. */
+void connection_close(struct connection *connection);
+
+enum connection_state connection_state(struct connection *connection);
+
+/* Whether it has a socket on which a request is still to be sent or answered. */
+bool connection_is_busy(struct connection *connection);
 
 /* Fails what is left. Nobody else may be using the connection. */
 void connection_destroy(struct connection *connection);
@@ -125,7 +146,7 @@ uint64_t connection_tick(struct connection *connection, uint64_t now);
 
 /* ---- Between connection.c and reconnect.c; the lock is held ---- */
 
-extern const struct decoder_handlers connection_handlers;
+extern const struct decoder_handlers connection_handlers, sentinel_handlers;
 
 void connection_enqueue(struct connection *connection, struct request *request, bool first);
 

@@ -33,6 +33,17 @@ static void read_push(struct decoder *decoder, const struct reply_part *part, lo
         decoder->handlers->invalidate(decoder->context, NULL);
 }
 
+static void read_publication(struct decoder *decoder, const struct reply_part *part)
+{
+    const struct decoder_handlers *handlers = decoder->handlers;
+    if (part->depth != 1 || part->position != 0)
+        return;
+    if (!reply_says(part, "subscribe"))
+        handlers->message(decoder->context);
+    else if (handlers->reply_part(decoder->context, &(struct reply_part){.type = REPLY_STATUS}))
+        handlers->reply_end(decoder->context);
+}
+
 /* hiredis takes NULL for a failure, and any other pointer for the object that was built. */
 static void *build(const redisReadTask *task, struct reply_part part)
 {
@@ -47,7 +58,9 @@ static void *build(const redisReadTask *task, struct reply_part part)
     if (part.depth > MAX_DEPTH)
         return reject(decoder, "a reply nested more than 32 deep");
 
-    if (decoder->message_type == REDIS_REPLY_PUSH)
+    if (decoder->message_type == REDIS_REPLY_PUSH && decoder->handlers->message != NULL)
+        read_publication(decoder, &part);
+    else if (decoder->message_type == REDIS_REPLY_PUSH)
         read_push(decoder, &part, task->parent != NULL ? task->parent->elements : 0);
     else if (decoder->message_type != REDIS_REPLY_ATTR &&
              !decoder->handlers->reply_part(decoder->context, &part))
@@ -59,7 +72,11 @@ static void *build(const redisReadTask *task, struct reply_part part)
 static void *build_string(const redisReadTask *task, char *text, size_t len)
 {
     enum reply_type type = REPLY_OTHER;
-    if (task->type == REDIS_REPLY_STRING)
+    if (task->type == REDIS_REPLY_VERB && len >= strlen("txt:")) {
+        text += strlen("txt:");
+        len -= strlen("txt:");
+    }
+    if (task->type == REDIS_REPLY_STRING || task->type == REDIS_REPLY_VERB)
         type = REPLY_STRING;
     else if (task->type == REDIS_REPLY_STATUS)
         type = REPLY_STATUS;

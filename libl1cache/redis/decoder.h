@@ -6,9 +6,10 @@
 #define L1_REDIS_DECODER_H
 
 #include "base/error.h"
+#include "base/text.h"
 
 enum reply_type {
-    REPLY_STRING,
+    REPLY_STRING, /* plain or verbatim */
     REPLY_STATUS,
     REPLY_ERROR,
     REPLY_INTEGER,
@@ -29,7 +30,7 @@ struct reply_part {
 
 static inline bool reply_says(const struct reply_part *part, const char *text)
 {
-    return part->bytes.len == strlen(text) && memcmp(part->bytes.data, text, part->bytes.len) == 0;
+    return text_is(part->bytes, text);
 }
 
 struct decoder_handlers {
@@ -38,6 +39,8 @@ struct decoder_handlers {
     void (*reply_end)(void *context);
     /* NULL means every key. */
     void (*invalidate)(void *context, const l1_bytes *key);
+    /* Optional: something was published. With it, the push that confirms SUBSCRIBE is a reply. */
+    void (*message)(void *context);
 };
 
 struct decoder {

@@ -4,31 +4,35 @@
 
 #include "base/clock.h"
 #include "base/socket.h"
+#include "redis/logins.h"
 
 /* Long enough for a handshake across the world, however short the callers' timeout is. */
 #define MIN_WAIT (400 * MILLISECOND)
+/* TLS takes more round trips, and a server that a whole fleet reconnects to is slow at it. */
+#define MIN_TLS_WAIT (5 * SECOND)
 
-void dial_init(struct dial *dial, const struct redis_url *url, struct poller *poller,
-               uint64_t patience)
+void dial_init(struct dial *dial, struct dial_plan plan)
 {
-    *dial = (struct dial){
-        .url = url, .poller = poller, .patience = patience, .fd = -1, .deadline = NEVER};
+    *dial = (struct dial){.plan = plan, .stream.fd = -1, .deadline = NEVER};
 }
 
-static int take_socket(struct dial *dial)
+static struct poller *poller_of(const struct dial *dial)
 {
-    int fd = dial->fd;
-    poller_remove(dial->poller, fd);
-    dial->fd = -1;
-    return fd;
+    return &dial->plan.hub->poller;
+}
+
+static void hang_up(struct dial *dial)
+{
+    if (dial->stream.fd >= 0)
+        poller_remove(poller_of(dial), dial->stream.fd);
+    stream_close(&dial->stream);
 }
 
 void dial_reset(struct dial *dial)
 {
-    if (dial->fd >= 0)
-        socket_close(take_socket(dial));
+    hang_up(dial);
     resolver_free(dial->resolver);
-    dial_init(dial, dial->url, dial->poller, dial->patience);
+    dial_init(dial, dial->plan);
 }
 
 static void watch(struct dial *dial, int fd, uint64_t now)
@@ -37,53 +41,55 @@ static void watch(struct dial *dial, int fd, uint64_t now)
         dial->failure = fd;
         return;
     }
-    dial->fd = fd;
+    dial->stream.fd = fd;
     /* An address that swallows packets must leave time for the next. */
-    dial->deadline = now + max_u64(dial->patience / (dial->untried != NULL ? 3 : 1), MIN_WAIT);
-    dial->failure = poller_add(dial->poller, fd, POLLER_OUTPUT, NULL);
+    dial->deadline = now + max_u64(dial->plan.patience / (dial->untried != NULL ? 3 : 1), MIN_WAIT);
+    dial->failure = poller_add(poller_of(dial), fd, POLLER_OUTPUT, NULL);
     if (dial->failure != 0)
-        socket_close(take_socket(dial));
+        hang_up(dial);
 }
 
-/* DIAL_CONNECTED here means that there are addresses to try. */
-static enum dial_progress find_addresses(struct dial *dial, uint64_t now, struct error *error)
+/* ---- The stages. Each returns the next, or itself while it waits. ---- */
+
+static enum dial_stage look_up(struct dial *dial, uint64_t now, struct error *error)
 {
-    if (dial->url->socket_path != NULL) {
-        watch(dial, socket_connect_path(dial->url->socket_path), now);
-        return DIAL_CONNECTED;
+    const struct address *address = dial->plan.address;
+    if (address->port == 0) {
+        watch(dial, socket_connect_path(address->host), now);
+        return DIAL_CONNECTING;
     }
     if (dial->resolver == NULL)
-        dial->resolver = resolver_start(dial->url->host, dial->url->port, dial->poller);
+        dial->resolver = resolver_start(address->host, address->port, poller_of(dial));
     if (dial->resolver == NULL) {
         *error = *error_of_thread();
         return DIAL_FAILED;
     }
     const char *cause = NULL;
     if (!resolver_answer(dial->resolver, &dial->untried, &cause))
-        return DIAL_PENDING;
+        return DIAL_LOOKING_UP;
     if (dial->untried != NULL)
-        return DIAL_CONNECTED;
+        return DIAL_CONNECTING;
     error_format(error, L1_ERR_UNAVAILABLE, "cannot look the name up: %s; check the URL's host",
                  cause);
     return DIAL_FAILED;
 }
 
-static enum dial_progress try_addresses(struct dial *dial, uint64_t now, struct error *error)
+static enum dial_stage try_addresses(struct dial *dial, uint64_t now, struct error *error)
 {
-    while (dial->fd >= 0 || dial->untried != NULL) {
-        if (dial->fd < 0) {
+    while (dial->stream.fd >= 0 || dial->untried != NULL) {
+        if (dial->stream.fd < 0) {
             const struct addrinfo *address = dial->untried;
             dial->untried = address->ai_next;
             watch(dial, socket_connect(address->ai_addr, address->ai_addrlen), now);
             continue;
         }
-        int result = socket_connect_result(dial->fd);
+        int result = socket_connect_result(dial->stream.fd);
         if (result == 0)
-            return DIAL_CONNECTED;
+            return DIAL_SECURING;
         if (result == -EINPROGRESS && now < dial->deadline)
-            return DIAL_PENDING;
+            return DIAL_CONNECTING;
         dial->failure = result == -EINPROGRESS ? -ETIMEDOUT : result;
-        socket_close(take_socket(dial));
+        hang_up(dial);
     }
     int cause = -dial->failure;
     if (cause == EMFILE || cause == ENFILE || cause == ENOMEM)
@@ -95,15 +101,68 @@ static enum dial_progress try_addresses(struct dial *dial, uint64_t now, struct 
     return DIAL_FAILED;
 }
 
-enum dial_progress dial_step(struct dial *dial, uint64_t now, int *fd, struct error *error)
+static enum dial_stage secure(struct dial *dial, uint64_t now, struct error *error)
 {
-    enum dial_progress progress = dial->started ? DIAL_CONNECTED : find_addresses(dial, now, error);
-    dial->started = progress == DIAL_CONNECTED;
-    if (dial->started)
-        progress = try_addresses(dial, now, error);
-    if (progress == DIAL_CONNECTED)
-        *fd = take_socket(dial);
-    if (progress != DIAL_PENDING)
-        dial_reset(dial);
-    return progress;
+    struct stream *stream = &dial->stream;
+    if (dial->plan.secure && stream->tls == NULL) {
+        stream->tls = tls_open(dial->plan.hub->settings->tls, stream->fd, dial->plan.address->host);
+        dial->deadline = now + max_u64(dial->plan.patience, MIN_TLS_WAIT);
+        if (stream->tls == NULL) {
+            error_format(error, L1_ERR_NO_MEMORY, "out of memory");
+            return DIAL_FAILED;
+        }
+    }
+    int interest = stream->tls != NULL ? tls_shake_hands(stream->tls, error) : 0;
+    if (interest == 0) {
+        poller_remove(poller_of(dial), stream->fd);
+        dial->deadline = NEVER;
+        return DIAL_FETCHING_LOGIN;
+    }
+    if (interest > 0 && now < dial->deadline) {
+        poller_change(poller_of(dial), stream->fd, (unsigned)interest, NULL);
+        return DIAL_SECURING;
+    }
+    if (interest > 0)
+        error_format(error, L1_ERR_UNAVAILABLE,
+                     "no reply to the TLS handshake; check that the port speaks TLS");
+    return DIAL_FAILED;
+}
+
+/* Last, so that an outage of Redis does not become a flood for whoever issues the tokens. */
+static enum dial_stage fetch_login(struct dial *dial, uint64_t now, struct error *error)
+{
+    (void)now;
+    struct logins *logins = dial->plan.hub->logins;
+    if (!dial->plan.fetches_login)
+        return DIAL_CONNECTED;
+    if (dial->login_ticket == 0)
+        dial->login_ticket = logins_ask(logins);
+    l1_status status = logins_answer(logins, dial->login_ticket, error);
+    if (status == L1_NOT_CACHED)
+        return DIAL_FETCHING_LOGIN;
+    return status == L1_OK ? DIAL_CONNECTED : DIAL_FAILED;
+}
+
+enum dial_stage dial_step(struct dial *dial, uint64_t now, struct stream *stream,
+                          struct error *error)
+{
+    static enum dial_stage (*const stages[])(struct dial *, uint64_t, struct error *) = {
+        [DIAL_LOOKING_UP] = look_up,
+        [DIAL_CONNECTING] = try_addresses,
+        [DIAL_SECURING] = secure,
+        [DIAL_FETCHING_LOGIN] = fetch_login,
+    };
+    enum dial_stage stage = dial->stage;
+    while (stage < DIAL_CONNECTED) {
+        dial->stage = stage;
+        stage = stages[stage](dial, now, error);
+        if (stage == dial->stage)
+            return stage;
+    }
+    if (stage == DIAL_CONNECTED) {
+        *stream = dial->stream;
+        dial->stream = (struct stream){.fd = -1};
+    }
+    dial_reset(dial);
+    return stage;
 }

@@ -14,6 +14,7 @@ enum step {
     STEP_SELECT,
     STEP_TRACKING,
     STEP_CACHING,
+    STEP_SUBSCRIBE,
     STEP_PING,
     STEP_COUNT
 };
@@ -25,16 +26,21 @@ static const struct {
     [STEP_SELECT] = {"SELECT", "check the database number in the URL"},
     [STEP_TRACKING] = {"CLIENT TRACKING", NEEDS_REDIS_6},
     [STEP_CACHING] = {"CLIENT CACHING", NEEDS_REDIS_6},
+    [STEP_SUBSCRIBE] = {"SUBSCRIBE", NULL},
     [STEP_PING] = {"PING", NULL},
 };
 
 struct handshake {
     struct request request;
-    const struct redis_url *url;
+    struct hub *hub;
+    enum purpose purpose;
+    l1_bytes password;
     void (*done)(void *context, const struct error *failure);
     void *context;
     enum step steps[STEP_COUNT];
+    bool is_first; /* the kind of server was not known when it was sent */
     bool next_tells_kind;
+    bool is_cluster, is_sentinel, is_replica;
     bool failed;
 };
 
@@ -46,58 +52,108 @@ static void fail(struct handshake *handshake, const struct error *failure)
 }
 
 /* A server that does not know HELLO may quote its arguments back, whole or cut short. */
-static l1_bytes without_arguments(l1_bytes text, const struct redis_url *url)
+static l1_bytes without_arguments(l1_bytes text, l1_bytes secret)
 {
-    if (url->password_len == 0)
+    if (secret.len == 0)
         return text;
     const char *start = text.data;
-    const char *password = memmem(start, text.len, url->password, url->password_len);
+    const char *password = memmem(start, text.len, secret.data, secret.len);
     size_t len = 0;
     while (len < text.len && start + len != password && strchr("'`\"", start[len]) == NULL)
         len++;
     return (l1_bytes){start, len};
 }
 
-static void refuse(struct handshake *handshake, enum step step, struct reply_part reply)
+static struct error explain(struct reply_part reply, l1_bytes password, const char *command,
+                            const char *advice)
 {
-    if (step == STEP_HELLO && reply.type == REPLY_ERROR) {
+    if (reply.type == REPLY_ERROR) {
         /* The first word decides the status, so it stays even if the password is part of it. */
         const char *space = memchr(reply.bytes.data, ' ', reply.bytes.len);
         size_t word = space != NULL ? (size_t)(space - (const char *)reply.bytes.data) : 0;
         l1_bytes rest = {(const char *)reply.bytes.data + word, reply.bytes.len - word};
-        reply.bytes.len = word + without_arguments(rest, handshake->url).len;
+        reply.bytes.len = word + without_arguments(rest, password).len;
     }
     struct error failure;
-    refusal_explain(&failure, &reply, step_texts[step].command, NULL, step_texts[step].advice);
+    refusal_explain(&failure, &reply, command, NULL, advice);
+    return failure;
+}
+
+static void refuse(struct handshake *handshake, enum step step, const struct reply_part *reply)
+{
+    l1_bytes password = step == STEP_HELLO ? handshake->password : WORD("");
+    struct error failure =
+        explain(*reply, password, step_texts[step].command, step_texts[step].advice);
+    if (handshake->purpose == FOR_SENTINEL && failure.status == L1_ERR_AUTH)
+        error_format(&failure, L1_ERR_AUTH,
+                     "%s (for a Sentinel, as ?sentinel_user=USER&sentinel_password=PASSWORD)",
+                     failure.message);
     fail(handshake, &failure);
 }
 
-/* These servers can fall behind or hand a key over without a word, and L1 would go stale. */
-static void check_server(struct handshake *handshake, const struct reply_part *part)
+static void note_kind(struct handshake *handshake, const struct reply_part *part)
 {
-    if (handshake->next_tells_kind &&
-        (reply_says(part, "cluster") || reply_says(part, "sentinel") ||
-         reply_says(part, "replica"))) {
-        struct error failure;
-        error_format(&failure, L1_ERR_SERVER,
-                     "the server runs in %s mode; point the URL at a standalone primary",
-                     printable(part->bytes).text);
-        fail(handshake, &failure);
+    if (handshake->next_tells_kind) {
+        handshake->is_cluster |= reply_says(part, "cluster");
+        handshake->is_sentinel |= reply_says(part, "sentinel");
+        handshake->is_replica |= reply_says(part, "replica");
     }
     handshake->next_tells_kind =
         part->position % 2 == 0 && (reply_says(part, "mode") || reply_says(part, "role"));
+}
+
+/* The wrong kind of server can fall behind or hand a key over without a word. */
+static l1_status check_kind(struct handshake *handshake, struct error *error)
+{
+    struct hub *hub = handshake->hub;
+    if (handshake->is_sentinel != (handshake->purpose == FOR_SENTINEL))
+        return error_format(error, L1_ERR_SERVER,
+                            handshake->is_sentinel
+                                ? "it runs in sentinel mode; write redis+sentinel://HOSTS/SERVICE"
+                                : "it is not a Sentinel; list the Sentinels in the URL");
+    if (handshake->is_sentinel)
+        return L1_OK;
+    if (hub->deployment == DEPLOYMENT_UNKNOWN) {
+        hub->vouched = handshake->is_cluster ? 0 : NEVER;
+        hub->deployment = handshake->is_cluster ? DEPLOYMENT_CLUSTER : DEPLOYMENT_STANDALONE;
+    }
+    if (handshake->is_cluster != (hub->deployment == DEPLOYMENT_CLUSTER))
+        return error_format(error, L1_ERR_SERVER,
+                            handshake->is_cluster
+                                ? "it now runs in cluster mode; open the cache again"
+                                : "it is not in a cluster; only a cluster's URL has several hosts");
+    if (!handshake->is_replica || handshake->purpose == FOR_SCOUTING)
+        return L1_OK;
+    if (hub->deployment == DEPLOYMENT_STANDALONE)
+        return error_format(error, L1_ERR_SERVER, "it is a replica; point the URL at the primary");
+    hub_suspect(hub);
+    return error_format(error, L1_ERR_UNAVAILABLE, "it is a replica now");
+}
+
+/* False if the handshake ends here. */
+static bool accept_server(struct handshake *handshake)
+{
+    struct hub *hub = handshake->hub;
+    struct error failure;
+    l1_status status = check_kind(handshake, &failure);
+    if (handshake->is_first && handshake->is_cluster)
+        status =
+            error_format(&failure, L1_ERR_UNAVAILABLE, "the cluster's slots are not known yet");
+    if (status != L1_OK)
+        fail(handshake, &failure);
+    return status == L1_OK;
 }
 
 static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
 {
     struct handshake *handshake = CONTAINER_OF(request, struct handshake, request);
     enum step step = handshake->steps[command];
-    if (handshake->failed)
+    if (handshake->failed || (command == 1 && part->depth == 0 && !accept_server(handshake)))
         return;
     if (part->depth == 1 && step == STEP_HELLO)
-        check_server(handshake, part);
+        note_kind(handshake, part);
     else if (part->depth == 0 && part->type != (step == STEP_HELLO ? REPLY_MAP : REPLY_STATUS))
-        refuse(handshake, step, *part);
+        refuse(handshake, step, part);
     else if (step == STEP_PING)
         handshake->done(handshake->context, NULL);
 }
@@ -107,18 +163,30 @@ static void forget_password(struct request *request)
     explicit_bzero(request->wire, request->wire_len);
 }
 
-static struct command hello(const struct redis_url *url, bool tracking, l1_bytes words[static 7])
+static l1_bytes user_of(const struct credentials *login)
 {
+    return login->user != NULL ? l1_str(login->user) : WORD("default");
+}
+
+#define PASSWORD_IN_HELLO 4
+
+static struct command hello(const struct credentials *login, enum purpose purpose,
+                            l1_bytes words[static 7])
+{
+    static const char *const names[] = {[FOR_COMMANDS] = "l1cache-commands",
+                                        [FOR_TRACKING] = "l1cache-tracking",
+                                        [FOR_SCOUTING] = "l1cache-topology",
+                                        [FOR_SENTINEL] = "l1cache-topology"};
     size_t count = 0;
     words[count++] = WORD("HELLO");
     words[count++] = WORD("3");
-    if (url->password != NULL) {
+    if (login->password != NULL) {
         words[count++] = WORD("AUTH");
-        words[count++] = url->user != NULL ? l1_str(url->user) : WORD("default");
-        words[count++] = (l1_bytes){url->password, url->password_len};
+        words[count++] = user_of(login);
+        words[count++] = (l1_bytes){login->password, login->password_len};
     }
     words[count++] = WORD("SETNAME");
-    words[count++] = tracking ? WORD("l1cache-tracking") : WORD("l1cache-commands");
+    words[count++] = l1_str(names[purpose]);
     return (struct command){count, words};
 }
 
@@ -137,29 +205,36 @@ static struct command start_tracking(const struct redis_settings *settings, l1_b
     return (struct command){count, words};
 }
 
-struct request *handshake_new(const struct redis_settings *settings, bool tracking,
+struct request *handshake_new(struct hub *hub, enum purpose purpose,
+                              const struct credentials *login,
                               void (*done)(void *context, const struct error *failure),
                               void *context)
 {
     static const struct request_type type = {
         .size = sizeof(struct handshake), .reply = on_reply, .destroy = forget_password};
+    const struct redis_settings *settings = hub->settings;
+    bool tracking = purpose == FOR_TRACKING;
     l1_bytes *tracking_words = calloc(4 + 2 * settings->prefixes.count, sizeof(l1_bytes));
     if (tracking_words == NULL)
         return NULL;
     l1_bytes hello_words[7];
     struct decimal database;
     const struct command all[STEP_COUNT] = {
-        [STEP_HELLO] = hello(&settings->url, tracking, hello_words),
+        [STEP_HELLO] = hello(login, purpose, hello_words),
         [STEP_SELECT] = COMMAND(WORD("SELECT"), decimal_of(settings->url.database, &database)),
         [STEP_TRACKING] = start_tracking(settings, tracking_words),
         /* Only to learn now whether the ACL allows it. The PING uses it up. */
         [STEP_CACHING] = COMMAND(WORD("CLIENT"), WORD("CACHING"), WORD("YES")),
+        [STEP_SUBSCRIBE] = COMMAND(WORD("SUBSCRIBE"), WORD("+switch-master")),
         /* The others succeed even while the server is loading or busy. */
         [STEP_PING] = COMMAND(WORD("PING")),
     };
     const bool wanted[STEP_COUNT] = {
-        [STEP_HELLO] = true,        [STEP_SELECT] = settings->url.database != 0,
-        [STEP_TRACKING] = tracking, [STEP_CACHING] = tracking && !settings->broadcast,
+        [STEP_HELLO] = true,
+        [STEP_SELECT] = settings->url.database != 0 && purpose <= FOR_TRACKING,
+        [STEP_TRACKING] = tracking,
+        [STEP_CACHING] = tracking && !settings->broadcast,
+        [STEP_SUBSCRIBE] = purpose == FOR_SENTINEL,
         [STEP_PING] = true,
     };
     struct command commands[STEP_COUNT];
@@ -174,9 +249,38 @@ struct request *handshake_new(const struct redis_settings *settings, bool tracki
     free(tracking_words);
     if (handshake == NULL)
         return NULL;
-    handshake->url = &settings->url;
+    handshake->hub = hub;
+    handshake->purpose = purpose;
+    handshake->is_first = hub->deployment == DEPLOYMENT_UNKNOWN;
+    if (login->password != NULL)
+        handshake->password = request_argument(&handshake->request, commands, 0, PASSWORD_IN_HELLO);
     handshake->done = done;
     handshake->context = context;
     memcpy(handshake->steps, steps, sizeof steps);
     return &handshake->request;
+}
+
+static void on_renewal_reply(struct request *request, unsigned command,
+                             const struct reply_part *part)
+{
+    (void)command;
+    struct handshake *renewal = CONTAINER_OF(request, struct handshake, request);
+    if (part->depth == 0 && part->type != REPLY_STATUS)
+        log_line(renewal->hub->settings->log, L1_LOG_ERROR, "cannot renew the login: %s",
+                 explain(*part, renewal->password, "AUTH", NULL).message);
+}
+
+struct request *handshake_renewal_new(struct hub *hub, const struct credentials *login)
+{
+    static const struct request_type type = {
+        .size = sizeof(struct handshake), .reply = on_renewal_reply, .destroy = forget_password};
+    struct command auth =
+        COMMAND(WORD("AUTH"), user_of(login), (l1_bytes){login->password, login->password_len});
+    /* Overdue from the start, so that it is not carried over to the next connection. */
+    struct handshake *renewal = request_new(&type, &auth, 1, clock_now());
+    if (renewal == NULL)
+        return NULL;
+    renewal->hub = hub;
+    renewal->password = request_argument(&renewal->request, &auth, 0, 2);
+    return &renewal->request;
 }

@@ -2,12 +2,27 @@
 #ifndef L1_REDIS_HANDSHAKE_H
 #define L1_REDIS_HANDSHAKE_H
 
+#include "redis/hub.h"
 #include "redis/request.h"
-#include "redis/settings.h"
 
-/* `done` is called only if the server replied; `failure` is NULL if it accepted everything. */
-struct request *handshake_new(const struct redis_settings *settings, bool tracking,
+/* What a connection is for. */
+enum purpose {
+    FOR_COMMANDS,
+    FOR_TRACKING,
+    FOR_SCOUTING, /* any node of a cluster, to ask about the others */
+    FOR_SENTINEL
+};
+
+/*
+ * `done` is called only if the server replied; `failure` is NULL if it accepted everything. The
+ * first reply settles hub->deployment, if that was unknown; a cluster then fails the handshake.
+ */
+struct request *handshake_new(struct hub *hub, enum purpose purpose,
+                              const struct credentials *login,
                               void (*done)(void *context, const struct error *failure),
                               void *context);
+
+/* Logs in again on a connection that is open. A refusal is logged, and changes nothing. */
+struct request *handshake_renewal_new(struct hub *hub, const struct credentials *login);
 
 #endif

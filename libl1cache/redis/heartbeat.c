@@ -33,7 +33,7 @@ void heartbeat_init(struct heartbeat *heartbeat, struct connection *connection,
     heartbeat->connection = connection;
     heartbeat->confirm = confirm;
     heartbeat->interval =
-        min_u64(connection->settings->max_staleness / BEATS_PER_STALENESS, MAX_INTERVAL);
+        min_u64(connection->hub->settings->max_staleness / BEATS_PER_STALENESS, MAX_INTERVAL);
     heartbeat->due = clock_now() + heartbeat->interval;
     mutex_init(&heartbeat->lock);
 }
@@ -84,7 +84,7 @@ static void on_complete(struct request *request)
 {
     struct beat *beat = CONTAINER_OF(request, struct beat, request);
     struct heartbeat *heartbeat = beat->heartbeat;
-    bool broadcast = heartbeat->connection->settings->broadcast;
+    bool broadcast = heartbeat->connection->hub->settings->broadcast;
     bool behind = false;
     if (request->status == L1_OK) {
         /* Only the beat in flight touches previous_sent_at, and the lock orders beats. */
@@ -113,24 +113,11 @@ uint64_t heartbeat_tick(struct heartbeat *heartbeat, uint64_t now)
     return again_at;
 }
 
-static l1_status await_next_beat(struct heartbeat *heartbeat, uint64_t deadline)
+struct request *heartbeat_next(struct heartbeat *heartbeat, uint64_t deadline, uint64_t read_until)
 {
     pthread_mutex_lock(&heartbeat->lock);
-    if (!prepare_next(heartbeat, deadline)) {
-        pthread_mutex_unlock(&heartbeat->lock);
-        return L1_ERR_NO_MEMORY;
-    }
-    struct request *request = request_retain(heartbeat->next);
-    unlock_and_send(heartbeat, deadline);
-    l1_status status = request_await(request, deadline);
-    request_release(request);
-    return status;
-}
-
-l1_status heartbeat_barrier(struct heartbeat *heartbeat, uint64_t deadline)
-{
-    l1_status status = await_next_beat(heartbeat, deadline);
-    if (status == L1_OK && heartbeat->connection->settings->broadcast)
-        status = await_next_beat(heartbeat, deadline);
-    return status;
+    struct request *request =
+        prepare_next(heartbeat, deadline) ? request_retain(heartbeat->next) : NULL;
+    unlock_and_send(heartbeat, read_until);
+    return request;
 }

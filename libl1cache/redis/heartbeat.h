@@ -31,8 +31,11 @@ void heartbeat_destroy(struct heartbeat *heartbeat);
 /* Returns when to call it again. */
 uint64_t heartbeat_tick(struct heartbeat *heartbeat, uint64_t now);
 
-/* Returns L1_OK once every write made before the call has been announced. */
-l1_status heartbeat_barrier(struct heartbeat *heartbeat, uint64_t deadline);
+/*
+ * A reference to a beat that is sent after this call, or NULL with the error set. `read_until` is
+ * as for connection_submit.
+ */
+struct request *heartbeat_next(struct heartbeat *heartbeat, uint64_t deadline, uint64_t read_until);
 
 /* A PING that proves nothing but that the connection works. */
 struct request *ping_new(uint64_t deadline);

@@ -1,29 +1,46 @@
 #include "redis/node.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 
 /* Keeps the command connection from being closed as idle, and finds it dead before a write does. */
 #define KEEPALIVE_INTERVAL (5 * SECOND)
 
-static void confirm(struct node *node, uint64_t instant)
+uint64_t node_confirmed(struct node *node)
 {
-    node->listener->confirm(node->listener->context, node, instant);
+    return min_u64(node->proven, node->tracking.hub->vouched);
+}
+
+/*
+ * A heartbeat and a census may end at once, on two threads. Each stores its own time and then loads
+ * the other's, so only sequential consistency makes sure that one of them sees both.
+ */
+void node_confirm(struct node *node)
+{
+    node->listener->confirm(node->listener->context, node, node_confirmed(node));
+}
+
+static void prove(struct node *node, uint64_t instant)
+{
+    /* Only the tracking connection's reader stores it. */
+    node->proven = max_u64(node->proven, instant);
+    node_confirm(node);
 }
 
 static void on_heartbeat(struct heartbeat *heartbeat, uint64_t instant)
 {
-    confirm(CONTAINER_OF(heartbeat, struct node, heartbeat), instant);
+    prove(CONTAINER_OF(heartbeat, struct node, heartbeat), instant);
 }
 
 static void on_ready(struct connection *connection)
 {
     struct node *node = CONTAINER_OF(connection, struct node, tracking);
-    /* Relaxed: it is only a statistic. */
-    atomic_fetch_add_explicit(&node->times_ready, 1, memory_order_relaxed);
+    if (node->is_successor)
+        node->listener->reconnected(node->listener->context);
+    node->is_successor = true;
     /* No read has been sent yet, so every entry will be younger than this. */
-    confirm(node, clock_now());
+    prove(node, clock_now());
 }
 
 static void on_lost(struct connection *connection)
@@ -36,40 +53,54 @@ static void on_invalidate(struct connection *connection, const l1_bytes *key)
 {
     struct node *node = CONTAINER_OF(connection, struct node, tracking);
     if (key != NULL)
-        node->listener->invalidate(node->listener->context, *key);
+        node->listener->invalidate(node->listener->context, node, *key);
     else
         node->listener->reset(node->listener->context, node, false);
 }
 
-static void name_after(struct node *node, const struct redis_url *url)
-{
-    if (url->socket_path != NULL) {
-        (void)snprintf(node->name, sizeof node->name, "%s",
-                       printable(l1_str(url->socket_path)).text);
-        return;
-    }
-    bool ipv6 = strchr(url->host, ':') != NULL;
-    (void)snprintf(node->name, sizeof node->name, "%s%s%s:%u", ipv6 ? "[" : "", url->host,
-                   ipv6 ? "]" : "", (unsigned)url->port);
-}
-
-void node_init(struct node *node, const struct redis_settings *settings,
-               const struct node_listener *listener, struct poller *poller)
+struct node *node_new(struct hub *hub, const struct node_listener *listener)
 {
     static const struct connection_hooks hooks = {on_ready, on_lost, on_invalidate};
+    struct node *node = calloc(1, sizeof *node + listener->holding_size);
+    if (node == NULL)
+        return NULL;
     node->listener = listener;
-    node->keepalive_due = clock_now() + KEEPALIVE_INTERVAL;
-    name_after(node, &settings->url);
-    connection_init(&node->tracking, settings, &hooks, node->name, poller);
-    connection_init(&node->commands, settings, NULL, node->name, poller);
+    node->retired = true;
+    connection_init(&node->tracking, hub, FOR_TRACKING, &hooks);
+    connection_init(&node->commands, hub, FOR_COMMANDS, NULL);
     heartbeat_init(&node->heartbeat, &node->tracking, on_heartbeat);
+    return node;
 }
 
-void node_destroy(struct node *node)
+void node_free(struct node *node)
 {
     connection_destroy(&node->commands);
     connection_destroy(&node->tracking);
     heartbeat_destroy(&node->heartbeat);
+    free(node);
+}
+
+bool node_aim(struct node *node, const struct address *address)
+{
+    if (connection_state(&node->tracking) != CONNECTION_CLOSED ||
+        connection_state(&node->commands) != CONNECTION_CLOSED)
+        return false;
+    node->retired = false;
+    node->is_successor = false;
+    node->reads_silent_at = 0;
+    node->writes_silent_at = 0;
+    node->keepalive_due = clock_now() + KEEPALIVE_INTERVAL;
+    return connection_aim(&node->tracking, address) && connection_aim(&node->commands, address);
+}
+
+/* Writes that are under way get their replies first, so that their outcome is known. */
+static void retire_if_unneeded(struct node *node, uint64_t now)
+{
+    if (node->slot_count != 0 || now < node->wanted_until || connection_is_busy(&node->commands))
+        return;
+    node->retired = true;
+    connection_close(&node->tracking);
+    connection_close(&node->commands);
 }
 
 static void keep_alive(struct node *node, uint64_t now)
@@ -86,13 +117,12 @@ static void keep_alive(struct node *node, uint64_t now)
 
 uint64_t node_tick(struct node *node, uint64_t now)
 {
+    if (!node->retired)
+        retire_if_unneeded(node, now);
     uint64_t next = connection_tick(&node->tracking, now);
     next = min_u64(next, connection_tick(&node->commands, now));
+    if (node->retired)
+        return next;
     keep_alive(node, now);
     return min_u64(next, heartbeat_tick(&node->heartbeat, now));
-}
-
-uint64_t node_reconnects(const struct node *node)
-{
-    return excess_u64(atomic_load_explicit(&node->times_ready, memory_order_relaxed), 1);
 }

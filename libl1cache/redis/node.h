@@ -1,47 +1,69 @@
-/* One Redis server, and our two connections to it. */
+/* One Redis server, and our two connections to it. A node that is retired may serve another. */
 #ifndef L1_REDIS_NODE_H
 #define L1_REDIS_NODE_H
 
 #include "redis/heartbeat.h"
 
-struct node;
-
-/* What a node's tracking connection tells the cache: in stream order, with no lock held. */
+/* What the nodes tell the cache, with no lock held. A node's announcements are in stream order. */
 struct node_listener {
-    void (*invalidate)(void *context, l1_bytes key);
+    void (*invalidate)(void *context, struct node *node, l1_bytes key);
     /* Nothing that was read from the node can be trusted any longer. */
     void (*reset)(void *context, struct node *node, bool connection_lost);
-    /* Every write that the node took before `instant` has been announced. */
+    /* Nor can what was read from it in these slots, some of which now have another owner. */
+    void (*disown)(void *context, struct node *node, unsigned first_slot, unsigned last_slot);
+    /* Every write that was made to the node's slots before `instant` has been announced. */
     void (*confirm)(void *context, struct node *node, uint64_t instant);
+    void (*reconnected)(void *context);
     /* Not tied to a node: time for background work. Returns whether there is more. */
     bool (*idle)(void *context);
     void *context;
+    size_t holding_size;
 };
 
 struct node {
     const struct node_listener *listener;
-    char name[280];
-    /* The listener's own, for the entries that came from here. */
-    unsigned generation;
-    uint64_t confirmed;
+    _Atomic uint64_t proven; /* by its heartbeats */
+    _Atomic unsigned slot_count;
+    /* For callers: when a request on each connection was last overdue, or 0. */
+    _Atomic uint64_t reads_silent_at, writes_silent_at;
 
-    _Atomic uint64_t times_ready;
+    /* The I/O thread's. */
+    uint16_t number;
+    bool retired;
+    bool is_successor;     /* its next tracking connection replaces an earlier one */
+    uint64_t wanted_until; /* even without slots */
     uint64_t keepalive_due;
+
     struct heartbeat heartbeat;
     /* Invalidations, heartbeats and reads, so that one stream puts them all in order. */
     struct connection tracking;
     /* Writes, so that one that is huge or paused holds no invalidation up. */
     struct connection commands;
+
+    _Alignas(uint64_t) char holding[]; /* the listener's own, zeroed at first */
 };
 
-/* *node is zeroed. */
-void node_init(struct node *node, const struct redis_settings *settings,
-               const struct node_listener *listener, struct poller *poller);
-void node_destroy(struct node *node);
+static inline struct connection *node_connection(struct node *node, bool tracked)
+{
+    return tracked ? &node->tracking : &node->commands;
+}
 
-/* For the I/O thread. Returns when to call it again. */
+/* Up to when every write to the node's slots has been announced. */
+uint64_t node_confirmed(struct node *node);
+
+/* ---- For the I/O thread ---- */
+
+/* It starts out retired. NULL if memory ran out. */
+struct node *node_new(struct hub *hub, const struct node_listener *listener);
+void node_free(struct node *node);
+
+/* Puts a retired node to work. False while it is still closing. */
+bool node_aim(struct node *node, const struct address *address);
+
+/* Tells the listener of node_confirmed. */
+void node_confirm(struct node *node);
+
+/* Retires it once nothing needs it. Returns when to call this again. */
 uint64_t node_tick(struct node *node, uint64_t now);
-
-uint64_t node_reconnects(const struct node *node);
 
 #endif

@@ -1,9 +1,8 @@
 /* A connection's life on the I/O thread: dial, greet, watch for silence, tear down, back off. */
 #include "base/clock.h"
 #include "base/random.h"
-#include "base/socket.h"
 #include "redis/connection.h"
-#include "redis/handshake.h"
+#include "redis/logins.h"
 
 #define FIRST_BACKOFF (10 * MILLISECOND)
 /* Under the default timeout, so that a call always sees an attempt. */
@@ -15,12 +14,19 @@
 #define MIN_PATIENCE (5 * SECOND)
 #define WATCH_INTERVAL SECOND
 
-/* A read that has been on this many lost connections may be what kills them. */
-#define MAX_ATTEMPTS 3
-
 static const char *role_of(const struct connection *connection)
 {
-    return connection->tracking != NULL ? "tracking" : "command";
+    static const char *const roles[] = {[FOR_COMMANDS] = "command",
+                                        [FOR_TRACKING] = "tracking",
+                                        [FOR_SCOUTING] = "topology",
+                                        [FOR_SENTINEL] = "Sentinel"};
+    return roles[connection->purpose];
+}
+
+/* Scouts go from server to server, and what they find is logged once, as a whole. */
+static struct log *log_of(const struct connection *connection)
+{
+    return connection->purpose != FOR_SCOUTING ? connection->hub->settings->log : NULL;
 }
 
 static uint64_t finite_timeout(const struct redis_settings *settings)
@@ -28,21 +34,45 @@ static uint64_t finite_timeout(const struct redis_settings *settings)
     return settings->timeout < NEVER / 2 ? settings->timeout : MIN_PATIENCE;
 }
 
-void connection_init(struct connection *connection, const struct redis_settings *settings,
-                     const struct connection_hooks *tracking, const char *server,
-                     struct poller *poller)
+void connection_init(struct connection *connection, struct hub *hub, enum purpose purpose,
+                     const struct connection_hooks *tracking)
 {
-    connection->settings = settings;
+    const struct redis_url *url = &hub->settings->url;
+    connection->hub = hub;
+    connection->purpose = purpose;
     connection->tracking = tracking;
-    connection->server = server;
-    connection->poller = poller;
-    connection->fd = -1;
+    connection->stream.fd = -1;
     connection->random = random_seed();
     mutex_init(&connection->lock);
     CK_STAILQ_INIT(&connection->unsent);
     CK_STAILQ_INIT(&connection->sent);
     CK_STAILQ_INIT(&connection->answered);
-    dial_init(&connection->dial, &settings->url, poller, finite_timeout(settings));
+    dial_init(&connection->dial,
+              (struct dial_plan){
+                  .hub = hub,
+                  .address = &connection->address,
+                  .patience = finite_timeout(hub->settings),
+                  .secure = purpose == FOR_SENTINEL ? url->sentinel_tls : url->tls,
+                  .fetches_login = purpose != FOR_SENTINEL && hub->logins != NULL,
+              });
+}
+
+bool connection_aim(struct connection *connection, const struct address *address)
+{
+    pthread_mutex_lock(&connection->lock);
+    bool free = connection->state == CONNECTION_CLOSED || connection->state == CONNECTION_RESTING;
+    if (connection->state == CONNECTION_CLOSED) {
+        connection->setbacks = 0;
+        connection->retry_at = 0;
+    }
+    if (free) {
+        connection->state = CONNECTION_RESTING;
+        connection->address = *address;
+        connection->attempt_failed = false;
+        connection->closing = false;
+    }
+    pthread_mutex_unlock(&connection->lock);
+    return free;
 }
 
 /* ---- Going down ---- */
@@ -65,7 +95,7 @@ static void recall_sent(struct connection *connection, struct request_list *fail
 {
     struct error lost;
     error_format(&lost, connection->failure.status, "lost the connection to Redis at %s: %s",
-                 connection->server, connection->failure.message);
+                 address_phrase(&connection->address).text, connection->failure.message);
     struct error unknown;
     error_format(&unknown, L1_ERR_UNAVAILABLE, "%s. The write may or may not have landed",
                  lost.message);
@@ -86,8 +116,7 @@ static void recall_sent(struct connection *connection, struct request_list *fail
 
 static void close_socket(struct connection *connection, struct request_list *failed)
 {
-    socket_close(connection->fd);
-    connection->fd = -1;
+    stream_close(&connection->stream);
     decoder_close(&connection->decoder);
     if (connection->partly_copied != NULL)
         request_release(connection->partly_copied);
@@ -112,11 +141,11 @@ static void fail_attempt(struct connection *connection, const struct error *caus
                          struct request_list *failed)
 {
     struct error refusal;
-    error_format(&refusal, cause->status, "cannot connect to Redis at %s: %s", connection->server,
-                 cause->message);
+    error_format(&refusal, cause->status, "cannot connect to Redis at %s: %s",
+                 address_phrase(&connection->address).text, cause->message);
     /* An outage is logged once, and again only when its cause changes. */
     if (!connection->attempt_failed || strcmp(refusal.message, connection->refusal.message) != 0)
-        log_line(connection->settings->log,
+        log_line(log_of(connection),
                  cause->status == L1_ERR_UNAVAILABLE ? L1_LOG_WARNING : L1_LOG_ERROR,
                  "%s connection: %s", role_of(connection), refusal.message);
     connection->refusal = refusal;
@@ -124,6 +153,7 @@ static void fail_attempt(struct connection *connection, const struct error *caus
     connection->setbacks += connection->setbacks == 0;
     fail_unsent(connection, failed);
     rest(connection, now);
+    poller_wake(&connection->hub->poller); /* the census may be waiting for it */
 }
 
 static void tear_down(struct connection *connection, uint64_t now, struct request_list *failed)
@@ -136,16 +166,51 @@ static void tear_down(struct connection *connection, uint64_t now, struct reques
         pthread_mutex_lock(&connection->lock);
     }
     close_socket(connection, failed);
+    if (connection->closing) {
+        connection->state = CONNECTION_RESTING;
+        return;
+    }
     if (ready_since == 0) {
+        /* Such a server hangs up at the first bytes that are not TLS. */
+        if (!connection->dial.plan.secure &&
+            connection->progress == connection->progress_at_greeting)
+            error_format(&connection->failure, connection->failure.status,
+                         "%s; if the server needs TLS, write rediss://",
+                         connection->failure.message);
         fail_attempt(connection, &connection->failure, now, failed);
         return;
     }
-    log_line(connection->settings->log, L1_LOG_WARNING,
+    log_line(log_of(connection), L1_LOG_WARNING,
              "lost the %s connection to Redis at %s: %s; reconnecting", role_of(connection),
-             connection->server, connection->failure.message);
+             address_phrase(&connection->address).text, connection->failure.message);
     if (now >= ready_since + STABLE_AFTER)
         connection->setbacks = 0;
     rest(connection, now);
+}
+
+/* It has no socket, or nobody else is using it. */
+static void shut(struct connection *connection, const char *reason, struct request_list *failed)
+{
+    connection->state = CONNECTION_CLOSED;
+    error_format(&connection->refusal, L1_ERR_UNAVAILABLE, "%s", reason);
+    connection->failure = connection->refusal;
+    dial_reset(&connection->dial);
+    if (connection->stream.fd >= 0)
+        close_socket(connection, failed);
+    fail_unsent(connection, failed);
+}
+
+#define NOT_NEEDED "the server is no longer a primary"
+
+void connection_close(struct connection *connection)
+{
+    pthread_mutex_lock(&connection->lock);
+    if (!connection->closing && connection->state != CONNECTION_CLOSED) {
+        connection->closing = true;
+        connection_break(connection, &(struct error){L1_ERR_UNAVAILABLE, NOT_NEEDED});
+        poller_wake(&connection->hub->poller);
+    }
+    pthread_mutex_unlock(&connection->lock);
 }
 
 /* ---- Coming up ---- */
@@ -155,7 +220,7 @@ static void drop_overdue_writes(struct connection *connection, struct request_li
 {
     struct error overdue;
     error_format(&overdue, L1_ERR_TIMEOUT, "timed out connecting to Redis at %s",
-                 connection->server);
+                 address_phrase(&connection->address).text);
     for (size_t left = connection->queued; left > 0; left--) {
         struct request *request = connection_dequeue(connection, &connection->unsent);
         if (!request->type->repeatable && request->deadline <= connection->ready_since)
@@ -171,10 +236,12 @@ static void on_greeted(void *context, const struct error *failure)
     struct request_list failed = CK_STAILQ_HEAD_INITIALIZER(failed);
     if (failure == NULL) {
         connection->ready_since = clock_now();
+        if (connection->purpose == FOR_COMMANDS)
+            connection->hub->version++;
         if (connection->tracking != NULL)
             connection->tracking->ready(connection);
-        log_line(connection->settings->log, L1_LOG_INFO, "%s connection to Redis at %s is ready",
-                 role_of(connection), connection->server);
+        log_line(log_of(connection), L1_LOG_INFO, "%s connection to Redis at %s is ready",
+                 role_of(connection), address_phrase(&connection->address).text);
     }
     pthread_mutex_lock(&connection->lock);
     if (failure != NULL) {
@@ -183,25 +250,51 @@ static void on_greeted(void *context, const struct error *failure)
         connection->state = CONNECTION_READY;
         connection->attempt_failed = false;
         drop_overdue_writes(connection, &failed);
+        poller_wake(&connection->hub->poller); /* the census may be waiting for it */
     }
     pthread_mutex_unlock(&connection->lock);
     requests_complete(&failed);
 }
 
-static bool greet(struct connection *connection, int fd, uint64_t now)
+static const struct credentials *login_of(struct connection *connection)
 {
-    struct request *handshake =
-        handshake_new(connection->settings, connection->tracking != NULL, on_greeted, connection);
-    if (handshake == NULL ||
-        !decoder_open(&connection->decoder, &connection_handlers, connection) ||
-        poller_add(connection->poller, fd, POLLER_INPUT, connection) != 0) {
+    const struct redis_url *url = &connection->hub->settings->url;
+    if (connection->dial.plan.fetches_login)
+        return logins_latest(connection->hub->logins, &connection->renewals);
+    return connection->purpose == FOR_SENTINEL ? &url->sentinel_login : &url->login;
+}
+
+static void renew_login(struct connection *connection)
+{
+    uint64_t renewals = connection->renewals;
+    const struct credentials *login = login_of(connection);
+    if (connection->renewals == renewals)
+        return;
+    struct request *renewal = handshake_renewal_new(connection->hub, login);
+    if (renewal == NULL) {
+        connection->renewals = renewals;
+        return;
+    }
+    connection_enqueue(connection, renewal, false);
+    connection_flush(connection);
+}
+
+static bool greet(struct connection *connection, uint64_t now)
+{
+    struct request *handshake = handshake_new(connection->hub, connection->purpose,
+                                              login_of(connection), on_greeted, connection);
+    const struct decoder_handlers *handlers =
+        connection->purpose == FOR_SENTINEL ? &sentinel_handlers : &connection_handlers;
+    if (handshake == NULL || !decoder_open(&connection->decoder, handlers, connection) ||
+        poller_add(&connection->hub->poller, connection->stream.fd, POLLER_INPUT, connection) !=
+            0) {
         if (handshake != NULL)
             request_release(handshake);
         decoder_close(&connection->decoder);
-        socket_close(fd);
+        stream_close(&connection->stream);
         return false;
     }
-    connection->fd = fd;
+    connection->progress_at_greeting = connection->progress;
     connection->interest = POLLER_INPUT;
     connection->state = CONNECTION_GREETING;
     connection->silence = 0;
@@ -214,17 +307,19 @@ static bool greet(struct connection *connection, int fd, uint64_t now)
 
 static void dial(struct connection *connection, uint64_t now, struct request_list *failed)
 {
-    int fd = -1;
+    struct stream stream;
     struct error cause;
     connection->state = CONNECTION_DIALING;
     pthread_mutex_unlock(&connection->lock);
-    enum dial_progress progress = dial_step(&connection->dial, now, &fd, &cause);
+    enum dial_stage stage = dial_step(&connection->dial, now, &stream, &cause);
     pthread_mutex_lock(&connection->lock);
-    if (progress == DIAL_CONNECTED && !greet(connection, fd, now)) {
+    if (stage == DIAL_CONNECTED)
+        connection->stream = stream;
+    if (stage == DIAL_CONNECTED && !greet(connection, now)) {
         error_format(&cause, L1_ERR_NO_MEMORY, "out of memory");
-        progress = DIAL_FAILED;
+        stage = DIAL_FAILED;
     }
-    if (progress == DIAL_FAILED)
+    if (stage == DIAL_FAILED)
         fail_attempt(connection, &cause, now, failed);
 }
 
@@ -243,7 +338,7 @@ static void watch_for_silence(struct connection *connection, uint64_t now)
         connection->progress_seen = connection->progress;
         connection->silence = 0;
     }
-    uint64_t patience = max_u64(finite_timeout(connection->settings), MIN_PATIENCE);
+    uint64_t patience = max_u64(finite_timeout(connection->hub->settings), MIN_PATIENCE);
     bool write_is_awaited = connection->state == CONNECTION_READY && oldest != NULL &&
                             !oldest->type->repeatable && oldest->deadline > now;
     if (connection->silence < patience || write_is_awaited)
@@ -260,9 +355,13 @@ uint64_t connection_tick(struct connection *connection, uint64_t now)
     pthread_mutex_lock(&connection->lock);
     if (connection->state == CONNECTION_READY || connection->state == CONNECTION_GREETING)
         watch_for_silence(connection, now);
+    if (connection->state == CONNECTION_READY)
+        renew_login(connection);
     if (connection->state == CONNECTION_BROKEN && connection->reader == READER_NONE &&
         !connection->writing)
         tear_down(connection, now, &failed);
+    if (connection->closing && connection->stream.fd < 0 && connection->state != CONNECTION_CLOSED)
+        shut(connection, NOT_NEEDED, &failed);
     if (connection->state == CONNECTION_DIALING ||
         (connection->state == CONNECTION_RESTING && now >= connection->retry_at))
         dial(connection, now, &failed);
@@ -270,6 +369,8 @@ uint64_t connection_tick(struct connection *connection, uint64_t now)
     uint64_t next = min_u64(now + WATCH_INTERVAL, connection->dial.deadline);
     if (connection->state == CONNECTION_RESTING)
         next = connection->retry_at;
+    else if (connection->state == CONNECTION_CLOSED)
+        next = NEVER;
     pthread_mutex_unlock(&connection->lock);
     requests_complete(&failed);
     return next;
@@ -278,13 +379,7 @@ uint64_t connection_tick(struct connection *connection, uint64_t now)
 void connection_destroy(struct connection *connection)
 {
     struct request_list failed = CK_STAILQ_HEAD_INITIALIZER(failed);
-    connection->state = CONNECTION_CLOSED;
-    error_format(&connection->refusal, L1_ERR_UNAVAILABLE, "the cache is closed");
-    connection->failure = connection->refusal;
-    dial_reset(&connection->dial);
-    if (connection->fd >= 0)
-        close_socket(connection, &failed);
-    fail_unsent(connection, &failed);
+    shut(connection, "the cache is closed", &failed);
     requests_complete(&failed);
     explicit_bzero(connection->output, sizeof connection->output); /* the password went through */
     pthread_mutex_destroy(&connection->lock);

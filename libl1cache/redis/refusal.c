@@ -17,6 +17,8 @@ static const struct known_refusal {
     {"BUSY", L1_ERR_UNAVAILABLE, "try again when its script has ended"},
     {"MASTERDOWN", L1_ERR_UNAVAILABLE, "point the URL at the primary"},
     {"READONLY", L1_ERR_SERVER, "point the URL at the primary"},
+    {"CLUSTERDOWN", L1_ERR_UNAVAILABLE, "check the cluster's primaries"},
+    {"TRYAGAIN", L1_ERR_UNAVAILABLE, "the key's slot is moving; finish that, or raise the timeout"},
     {"OOM", L1_ERR_SERVER, "raise the server's maxmemory, or give it an eviction policy"},
     /* It has no word of its own, and comes before the server reads any command. */
     {"ERR max number of clients", L1_ERR_UNAVAILABLE, "raise the server's maxclients"},
@@ -44,10 +46,11 @@ static bool is_refused_in_script(const struct reply_part *reply)
 void refusal_explain(struct error *error, const struct reply_part *reply, const char *command,
                      const l1_bytes *key, const char *advice)
 {
+    const struct reply_part missing_permission = {.type = REPLY_ERROR, .bytes = WORD("NOPERM")};
+    const struct reply_part *kind = is_refused_in_script(reply) ? &missing_permission : reply;
     l1_status status = L1_ERR_SERVER;
     for (size_t i = 0; i < COUNT_OF(known_refusals); i++) {
-        if (refusal_is(reply, known_refusals[i].word) ||
-            (strcmp(known_refusals[i].word, "NOPERM") == 0 && is_refused_in_script(reply))) {
+        if (refusal_is(kind, known_refusals[i].word)) {
             status = known_refusals[i].status;
             advice = known_refusals[i].advice;
         }

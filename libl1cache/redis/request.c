@@ -57,10 +57,9 @@ static size_t commands_len(const struct command *commands, size_t count)
     return len;
 }
 
-void *request_new(const struct request_type *type, const struct command *commands, size_t count,
-                  uint64_t deadline)
+static struct request *allocate(const struct request_type *type, size_t wire_len, size_t commands,
+                                uint64_t deadline)
 {
-    size_t wire_len = commands_len(commands, count);
     struct request *request = malloc(type->size + wire_len);
     if (request == NULL) {
         error_no_memory();
@@ -69,12 +68,19 @@ void *request_new(const struct request_type *type, const struct command *command
     memset(request, 0, type->size);
     atomic_init(&request->references, 1);
     request->type = type;
-    request->server = "its address";
     request->deadline = deadline;
     request->wire = (char *)request + type->size;
     request->wire_len = wire_len;
-    request->commands = (uint8_t)count;
+    request->commands = (uint8_t)commands;
+    return request;
+}
 
+void *request_new(const struct request_type *type, const struct command *commands, size_t count,
+                  uint64_t deadline)
+{
+    struct request *request = allocate(type, commands_len(commands, count), count, deadline);
+    if (request == NULL)
+        return NULL;
     char *out = request->wire;
     for (const struct command *command = commands; command < commands + count; command++) {
         out = put_header(out, '*', command->count);
@@ -82,6 +88,47 @@ void *request_new(const struct request_type *type, const struct command *command
             out = put_line(put_header(out, '$', command->arguments[i].len), command->arguments[i]);
     }
     return request;
+}
+
+void *request_from_wire(const struct request_type *type, const l1_bytes *pieces, size_t count,
+                        uint8_t commands, uint64_t deadline)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < count; i++)
+        len += pieces[i].len;
+    struct request *request = allocate(type, count > 1 ? len : 0, commands, deadline);
+    if (request == NULL)
+        return NULL;
+    request->wire_len = len;
+    char *out = request->wire;
+    for (size_t i = 0; i < count && count > 1; i++)
+        out = mempcpy(out, pieces[i].data, pieces[i].len);
+    if (count == 1)
+        memcpy(&request->wire, &pieces->data, sizeof request->wire);
+    return request;
+}
+
+/* Reads the number in a header of our own making, and steps over it. */
+static size_t take_header(const char **at)
+{
+    char *end = NULL;
+    size_t number = strtoull(*at + 1, &end, 10);
+    *at = end + 2;
+    return number;
+}
+
+l1_bytes request_command(const struct request *request, unsigned command)
+{
+    const char *start = NULL;
+    const char *end = request->wire;
+    for (unsigned i = 0; i <= command; i++) {
+        start = end;
+        for (size_t arguments = take_header(&end); arguments > 0; arguments--) {
+            size_t len = take_header(&end);
+            end += len + 2;
+        }
+    }
+    return (l1_bytes){start, (size_t)(end - start)};
 }
 
 l1_bytes request_argument(const struct request *request, const struct command *commands,
@@ -141,19 +188,4 @@ void request_announce(struct request *request)
 {
     latch_open(&request->done);
     request_release(request);
-}
-
-l1_status request_await(struct request *request, uint64_t deadline)
-{
-    const char *server = request->server;
-    if (!latch_wait(&request->done, deadline))
-        return error_set(L1_ERR_TIMEOUT,
-                         "timed out waiting for Redis at %s; check the server and the network, or "
-                         "raise the timeout%s",
-                         server, request->type->repeatable ? "" : ". The write may still land");
-    if (request->status >= 0)
-        return request->status;
-    if (request->error == NULL)
-        return error_set(request->status, "a request to %s failed, and memory ran out", server);
-    return error_raise(request->error);
 }

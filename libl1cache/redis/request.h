@@ -11,6 +11,8 @@
 #include "base/thread.h"
 #include "redis/decoder.h"
 
+struct connection;
+struct node;
 struct request;
 
 /* The functions are optional. They run with no lock held, mostly on the connection's reader. */
@@ -21,6 +23,13 @@ struct request_type {
     bool repeatable;
     /* It goes on the tracking connection, and not on the one for commands. */
     bool tracked;
+    /*
+     * It has at most 8 commands, on one key each, which may have to go to different servers while
+     * their slot moves. All but the last can be repeated. Otherwise only the first may have keys.
+     */
+    bool divisible;
+    /* It will start over on this node, or with NULL, is held up or takes a detour. */
+    void (*reroute)(struct request *request, struct node *node);
     void (*reply)(struct request *request, unsigned command, const struct reply_part *part);
     /* Runs exactly once, whatever the outcome, before any waiter wakes. */
     void (*complete)(struct request *request);
@@ -33,9 +42,10 @@ struct request {
     _Atomic uint32_t references;
     struct latch done;
     l1_status status;
-    struct error *error; /* the cause of a failure, unless memory ran out */
-    uint64_t deadline;   /* of the caller that made it */
-    const char *_Atomic server;
+    struct error *error;            /* the cause of a failure, unless memory ran out */
+    uint64_t deadline;              /* of the caller that made it */
+    struct connection *_Atomic via; /* the latest, for messages */
+    struct node *expected;          /* with `reroute`: where its maker takes it to be going */
     char *wire;
     size_t wire_len;
     uint16_t slot;
@@ -66,9 +76,24 @@ l1_bytes decimal_of(uint64_t number, struct decimal *storage);
 void *request_new(const struct request_type *type, const struct command *commands, size_t count,
                   uint64_t deadline);
 
+/* Likewise, from commands that are encoded already. A single piece is borrowed, not copied. */
+void *request_from_wire(const struct request_type *type, const l1_bytes *pieces, size_t count,
+                        uint8_t commands, uint64_t deadline);
+
+/* The encoding of one of its commands. */
+l1_bytes request_command(const struct request *request, unsigned command);
+
 /* The copy of an argument, which lasts as long as the request. */
 l1_bytes request_argument(const struct request *request, const struct command *commands,
                           size_t command, size_t argument);
+
+static inline struct request *request_pop(struct request_list *list)
+{
+    struct request *request = CK_STAILQ_FIRST(list);
+    if (request != NULL)
+        CK_STAILQ_REMOVE_HEAD(list, link);
+    return request;
+}
 
 struct request *request_retain(struct request *request);
 void request_release(struct request *request);
@@ -82,8 +107,5 @@ void request_rewind(struct request *request);
 /* A request ends in these two. The second wakes the waiters and releases one reference. */
 void request_complete(struct request *request);
 void request_announce(struct request *request);
-
-/* Waits, and returns the status. A failure becomes the calling thread's error. */
-l1_status request_await(struct request *request, uint64_t deadline);
 
 #endif

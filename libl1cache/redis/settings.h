@@ -4,13 +4,17 @@
 
 #include "base/log.h"
 #include "redis/prefixes.h"
-#include "redis/url.h"
+#include "redis/tls.h"
 
 struct redis_settings {
     struct redis_url url;
+    struct tls_context *tls; /* NULL if the URL asks for none */
+    l1_login_fn login;
+    void *login_context;
     struct prefixes prefixes;
     bool broadcast;
     bool fail_fast;
+    bool trusts_last_primary;
     uint64_t timeout;
     uint64_t max_staleness;
     struct log *log;

@@ -3,17 +3,25 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/fork.h"
+#include "redis/barrier.h"
+#include "redis/dispatch.h"
+#include "redis/logins.h"
 
 /* Between slices of background work, so that callers who need the same lock get their turn. */
 #define IDLE_SLICES_PER_PAUSE 8
 
 struct topology {
-    const struct node_listener *listener;
-    struct poller poller;
+    struct hub hub;
+    unsigned fork_depth;
     pthread_t thread;
     atomic_bool stopping;
-    struct node node;
+    struct dispatch dispatch;
+    struct census census;
+    struct roster roster;
 };
+
+/* ---- The I/O thread ---- */
 
 /* Returns when to continue. */
 static uint64_t work_while_idle(const struct node_listener *listener)
@@ -25,6 +33,29 @@ static uint64_t work_while_idle(const struct node_listener *listener)
     return clock_now() + MILLISECOND;
 }
 
+static uint64_t take_census(struct topology *topology, uint64_t now)
+{
+    struct census *census = &topology->census;
+    if (topology->hub.deployment <= DEPLOYMENT_STANDALONE)
+        return NEVER;
+    if (census->scouts.count == 0) {
+        /* The URL's host, if it was taken for the owner, is only one node of a cluster. */
+        roster_assign(&topology->roster, 0, 0, NULL);
+        if (scouts_init(&census->scouts, &topology->hub) != L1_OK)
+            return now + SECOND;
+    }
+    return census_tick(census, now, !CK_STAILQ_EMPTY(&topology->dispatch.waiting));
+}
+
+/* Each step may give the next something to do. */
+static uint64_t tick(struct topology *topology, uint64_t now)
+{
+    uint64_t next = take_census(topology, now);
+    next = min_u64(next, dispatch_tick(&topology->dispatch, now));
+    next = min_u64(next, roster_tick(&topology->roster, now));
+    return min_u64(next, work_while_idle(topology->roster.listener));
+}
+
 static void *serve(void *argument)
 {
     struct topology *topology = argument;
@@ -32,12 +63,10 @@ static void *serve(void *argument)
     /* Relaxed: the flag carries no data, and the poller's wake-up comes after it. */
     while (!atomic_load_explicit(&topology->stopping, memory_order_relaxed)) {
         uint64_t now = clock_now();
-        if (now >= next_tick) {
-            next_tick = node_tick(&topology->node, now);
-            next_tick = min_u64(next_tick, work_while_idle(topology->listener));
-        }
+        if (now >= next_tick)
+            next_tick = tick(topology, now);
         struct poller_event events[POLLER_MAX_EVENTS];
-        size_t count = poller_wait(&topology->poller, next_tick, events);
+        size_t count = poller_wait(&topology->hub.poller, next_tick, events);
         for (size_t i = 0; i < count; i++) {
             if (events[i].owner != NULL)
                 connection_serve(events[i].owner, events[i].input);
@@ -48,11 +77,28 @@ static void *serve(void *argument)
     return NULL;
 }
 
+/* ---- Opening and closing ---- */
+
 static void destroy(struct topology *topology)
 {
-    node_destroy(&topology->node);
-    poller_close(&topology->poller);
+    logins_close(topology->hub.logins);
+    roster_clear(&topology->roster);
+    dispatch_destroy(&topology->dispatch);
+    census_destroy(&topology->census);
+    poller_close(&topology->hub.poller);
     free(topology);
+}
+
+static l1_status begin(struct topology *topology)
+{
+    const struct redis_url *url = &topology->hub.settings->url;
+    if (url->service != NULL || url->host_count > 1) {
+        topology->hub.deployment = url->service != NULL ? DEPLOYMENT_SENTINEL : DEPLOYMENT_CLUSTER;
+        return L1_OK;
+    }
+    struct node *node = roster_engage(&topology->roster, url->hosts);
+    roster_assign(&topology->roster, 0, 0, node);
+    return node != NULL ? L1_OK : error_no_memory();
 }
 
 l1_status topology_open(const struct redis_settings *settings, const struct node_listener *listener,
@@ -61,18 +107,28 @@ l1_status topology_open(const struct redis_settings *settings, const struct node
     struct topology *opened = calloc(1, sizeof *opened);
     if (opened == NULL)
         return error_no_memory();
-    l1_status status = poller_open(&opened->poller);
+    l1_status status = poller_open(&opened->hub.poller);
     if (status != L1_OK) {
         free(opened);
         return status;
     }
-    opened->listener = listener;
-    node_init(&opened->node, settings, listener, &opened->poller);
-    status = thread_start(&opened->thread, "l1cache-io", serve, opened);
+    opened->hub.settings = settings;
+    opened->fork_depth = fork_depth();
+    opened->roster.hub = &opened->hub;
+    opened->roster.listener = listener;
+    census_init(&opened->census, &opened->hub, &opened->roster);
+    dispatch_init(&opened->dispatch, &opened->census);
+    /* Before the thread starts, whose listener may look for it. */
+    *topology = opened;
+    status = logins_open(&opened->hub);
     if (status == L1_OK)
-        *topology = opened;
-    else
+        status = begin(opened);
+    if (status == L1_OK)
+        status = thread_start(&opened->thread, "l1cache-io", serve, opened);
+    if (status != L1_OK) {
         destroy(opened);
+        *topology = NULL;
+    }
     return status;
 }
 
@@ -81,79 +137,93 @@ void topology_close(struct topology *topology)
     if (topology == NULL)
         return;
     atomic_store_explicit(&topology->stopping, true, memory_order_relaxed);
-    poller_wake(&topology->poller);
+    poller_wake(&topology->hub.poller);
     pthread_join(topology->thread, NULL);
     destroy(topology);
 }
 
-static l1_status await_ready(struct connection *connection, uint64_t deadline)
-{
-    if (connection_is_ready(connection))
-        return L1_OK;
-    struct request *ping = ping_new(deadline);
-    if (ping == NULL)
-        return L1_ERR_NO_MEMORY;
-    connection_submit_one(connection, ping, DO_NOT_READ);
-    l1_status status = request_await(ping, deadline);
-    request_release(ping);
-    return status;
-}
+/* ---- Routing ---- */
 
-l1_status topology_await_ready(struct topology *topology, uint64_t deadline)
+bool topology_is_cluster(const struct topology *topology)
 {
-    l1_status status = await_ready(&topology->node.tracking, deadline);
-    return status == L1_OK ? await_ready(&topology->node.commands, deadline) : status;
+    return topology->hub.deployment == DEPLOYMENT_CLUSTER;
 }
 
 unsigned topology_slot(const struct topology *topology, l1_bytes key)
 {
-    (void)topology;
-    (void)key;
-    return 0;
+    enum deployment deployment = topology->hub.deployment;
+    return deployment == DEPLOYMENT_CLUSTER || deployment == DEPLOYMENT_UNKNOWN ? slot_of(key) : 0;
 }
 
 struct node *topology_owner(struct topology *topology, unsigned slot)
 {
-    (void)slot;
-    return &topology->node;
+    return roster_owner(&topology->roster, slot);
+}
+
+uint64_t topology_vouched(const struct topology *topology)
+{
+    return topology->hub.deployment == DEPLOYMENT_UNKNOWN ? NEVER : topology->hub.vouched;
+}
+
+bool topology_is_unavailable(struct topology *topology, unsigned slot, bool tracked)
+{
+    struct node *node = topology_owner(topology, slot);
+    if (topology->census.troubled && !dispatch_is_open(&topology->dispatch, clock_now())) {
+        struct error cause;
+        return census_trouble(&topology->census, &cause) == L1_ERR_UNAVAILABLE;
+    }
+    if (node == NULL)
+        return topology->hub.vouched != 0;
+    return connection_attempt(node_connection(node, tracked), NULL) == L1_ERR_UNAVAILABLE;
 }
 
 void topology_submit(struct topology *topology, struct request_list *requests, uint64_t read_until)
 {
-    struct request_list lanes[2] = {CK_STAILQ_HEAD_INITIALIZER(lanes[0]),
-                                    CK_STAILQ_HEAD_INITIALIZER(lanes[1])};
-    for (struct request *request; (request = CK_STAILQ_FIRST(requests)) != NULL;) {
-        CK_STAILQ_REMOVE_HEAD(requests, link);
-        CK_STAILQ_INSERT_TAIL(&lanes[request->type->tracked], request, link);
+    if (LIKELY(topology->fork_depth == fork_depth())) {
+        dispatch_submit(&topology->dispatch, requests, read_until);
+        return;
     }
-    connection_submit(&topology->node.commands, &lanes[0],
-                      CK_STAILQ_EMPTY(&lanes[1]) ? read_until : DO_NOT_READ);
-    connection_submit(&topology->node.tracking, &lanes[1], read_until);
+    /* Only a call whose callback forked gets here. Its descriptors' numbers may be anyone's. */
+    static const struct error cause = {L1_ERR_UNAVAILABLE, "the call began before fork"};
+    for (struct request *request = CK_STAILQ_FIRST(requests); request != NULL;
+         request = CK_STAILQ_NEXT(request, link))
+        request_fail(request, &cause);
+    requests_complete(requests);
+}
+
+/* ---- All servers at once ---- */
+
+l1_status topology_await_ready(struct topology *topology, uint64_t deadline)
+{
+    return barrier_await_ready(&topology->census, deadline);
+}
+
+l1_status topology_sync(struct topology *topology, uint64_t deadline)
+{
+    return barrier_sync(&topology->census, deadline);
 }
 
 l1_status topology_shards(struct topology *topology, uint64_t deadline, struct shards *shards)
 {
-    l1_status status = await_ready(&topology->node.commands, deadline);
-    *shards = (struct shards){.version = topology_version(topology), .count = 1};
+    l1_status status = barrier_await_owners(&topology->census, deadline);
+    *shards = (struct shards){.version = topology_version(topology)};
+    bool listed[MAX_NODES + 1] = {true};
+    for (unsigned slot = 0; slot < (topology_is_cluster(topology) ? SLOTS : 1); slot++) {
+        unsigned number = topology->roster.owners[slot];
+        if (!listed[number] && shards->count < MAX_PRIMARIES)
+            shards->slots[shards->count++] = (uint16_t)slot;
+        listed[number] = true;
+    }
     return status;
 }
 
 uint64_t topology_version(const struct topology *topology)
 {
-    return node_reconnects(&topology->node);
+    return topology->hub.version;
 }
 
 struct phrase topology_server(struct topology *topology, unsigned slot)
 {
-    return printable(l1_str(topology_owner(topology, slot)->name));
-}
-
-l1_status topology_sync(struct topology *topology, uint64_t deadline)
-{
-    return heartbeat_barrier(&topology->node.heartbeat, deadline);
-}
-
-uint64_t topology_reconnects(const struct topology *topology)
-{
-    return node_reconnects(&topology->node);
+    struct node *node = topology_owner(topology, slot);
+    return node != NULL ? connection_server(&node->commands) : (struct phrase){"no server"};
 }

@@ -3,6 +3,7 @@
 #define L1_REDIS_TOPOLOGY_H
 
 #include "redis/node.h"
+#include "redis/view.h"
 
 struct topology;
 
@@ -13,21 +14,28 @@ l1_status topology_open(const struct redis_settings *settings, const struct node
 /* Completes every request. No other call may be under way. NULL is ignored. */
 void topology_close(struct topology *topology);
 
-/* Waits until every connection has worked once, or one has failed. */
+/* Waits until each primary has worked once or failed. One must work, and none refuse us. */
 l1_status topology_await_ready(struct topology *topology, uint64_t deadline);
 
 /* What requests for a key are routed by. Outside a cluster, every slot leads to the primary. */
 unsigned topology_slot(const struct topology *topology, l1_bytes key);
 
+bool topology_is_cluster(const struct topology *topology);
+
+/* NULL if none is known. A node lasts as long as the topology. */
 struct node *topology_owner(struct topology *topology, unsigned slot);
+
+/* When the owners were last known to be right. NEVER for a standalone server. */
+uint64_t topology_vouched(const struct topology *topology);
+
+/* Whether the slot is known to have no server that works, for one of its two connections. */
+bool topology_is_unavailable(struct topology *topology, unsigned slot, bool tracked);
 
 /*
  * As connection_submit, but each request goes to the owner of its slot, and follows redirections
- * and failovers until its deadline. Only its first command may have keys.
+ * and failovers until its deadline.
  */
 void topology_submit(struct topology *topology, struct request_list *requests, uint64_t read_until);
-
-#define MAX_PRIMARIES 500
 
 /* One slot of each primary, by which a command without keys can be sent to them all. */
 struct shards {
@@ -47,7 +55,5 @@ struct phrase topology_server(struct topology *topology, unsigned slot);
 
 /* Returns L1_OK once the listener has been told of every write acknowledged before the call. */
 l1_status topology_sync(struct topology *topology, uint64_t deadline);
-
-uint64_t topology_reconnects(const struct topology *topology);
 
 #endif

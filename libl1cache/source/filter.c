@@ -110,7 +110,7 @@ static NEVER_INLINE void fetch_part(l1_source *source, l1_bytes name, uint64_t d
     l1_read_options how = {.size = sizeof how,
                            .timeout_us = excess_u64(until, clock_now()) / MICROSECOND + 1};
     if (l1_get_with(source->cache, name, &how, part) == L1_ERR_TIMEOUT && until < deadline)
-        outage_note_silence(source, true);
+        outage_note_silence(source, topology_slot(source->cache->topology, name), true);
 }
 
 ALWAYS_INLINE bool denies(const l1_value *part, struct filter_spot spot)

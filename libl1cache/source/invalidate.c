@@ -213,7 +213,7 @@ bool invalidations_retry(l1_source *source)
 void invalidations_close(l1_source *source)
 {
     /* Redis may be back since it was last found silent, and this is the last chance. */
-    atomic_store_explicit(&source->writes_silent_at, 0, memory_order_relaxed);
+    outage_try_anyway(source);
     source->next_retry = NULL;
     do
         invalidations_retry(source);

@@ -1,40 +1,54 @@
 #include "source/outage.h"
 
-#include "cache/coherence.h"
 #include "source/source.h"
 
-void outage_note_silence(l1_source *source, bool of_reads)
+/* Relaxed throughout: a silence is a hint, and any recent one serves. */
+
+void outage_note_silence(l1_source *source, unsigned slot, bool of_reads)
 {
-    atomic_store_explicit(of_reads ? &source->reads_silent_at : &source->writes_silent_at,
-                          clock_now(), memory_order_relaxed);
+    struct node *node = topology_owner(source->cache->topology, slot);
+    if (node != NULL)
+        atomic_store_explicit(of_reads ? &node->reads_silent_at : &node->writes_silent_at,
+                              clock_now(), memory_order_relaxed);
 }
 
-/* A heartbeat ends it, so after l1_sync reads go to Redis again (G4). */
-static bool reads_are_silent(l1_source *source, const struct node *node)
+/*
+ * A heartbeat ends that of reads, so after l1_sync they go to Redis again (G4). Heartbeats say
+ * nothing about paused writes, whose silence lasts while outage_review keeps noting it.
+ */
+static bool is_silent(l1_source *source, unsigned slot, bool of_reads)
 {
-    uint64_t since = atomic_load_explicit(&source->reads_silent_at, memory_order_relaxed);
-    return since != 0 && coherence_confirmed(source->cache, node) < since;
+    struct node *node = topology_owner(source->cache->topology, slot);
+    if (node == NULL)
+        return false;
+    uint64_t since = atomic_load_explicit(
+        of_reads ? &node->reads_silent_at : &node->writes_silent_at, memory_order_relaxed);
+    if (since <= atomic_load_explicit(&source->ignores_silence_until, memory_order_relaxed))
+        return false;
+    return (of_reads ? node_confirmed(node) < since
+                     : clock_now() < since + 2 * OUTAGE_REVIEW_INTERVAL);
 }
 
-/* Heartbeats say nothing about paused writes. It lasts while outage_review keeps noting it. */
-static bool writes_are_silent(l1_source *source)
+void outage_try_anyway(l1_source *source)
 {
-    uint64_t since = atomic_load_explicit(&source->writes_silent_at, memory_order_relaxed);
-    return since != 0 && clock_now() < since + 2 * OUTAGE_REVIEW_INTERVAL;
+    atomic_store_explicit(&source->ignores_silence_until, clock_now(), memory_order_relaxed);
+}
+
+static bool stops(l1_source *source, l1_bytes key, bool reads)
+{
+    struct topology *topology = source->cache->topology;
+    unsigned slot = topology_slot(topology, key);
+    return topology_is_unavailable(topology, slot, reads) || is_silent(source, slot, reads);
 }
 
 bool outage_stops_reads(l1_source *source, l1_bytes key)
 {
-    struct node *node =
-        topology_owner(source->cache->topology, topology_slot(source->cache->topology, key));
-    return connection_is_unavailable(&node->tracking) || reads_are_silent(source, node);
+    return stops(source, key, true);
 }
 
 bool outage_stops_writes(l1_source *source, l1_bytes key)
 {
-    struct node *node =
-        topology_owner(source->cache->topology, topology_slot(source->cache->topology, key));
-    return connection_is_unavailable(&node->commands) || writes_are_silent(source);
+    return stops(source, key, false);
 }
 
 uint64_t outage_deadline(const l1_source *source, uint64_t deadline)
@@ -44,16 +58,14 @@ uint64_t outage_deadline(const l1_source *source, uint64_t deadline)
 
 l1_status outage_await(l1_source *source, struct request *request, uint64_t deadline)
 {
-    const struct node *node = topology_owner(source->cache->topology, request->slot);
-    bool is_read = request->type->repeatable;
-    bool waits = !latch_is_open(&request->done) &&
-                 !(is_read ? reads_are_silent(source, node) : writes_are_silent(source));
+    bool is_read = request->type->tracked;
+    bool waits = !latch_is_open(&request->done) && !is_silent(source, request->slot, is_read);
     /* From when it was made, since the caller may have been reading the connection until now. */
     l1_status status = request_await(request, waits ? min_u64(deadline, request->deadline) : 0);
     if (latch_is_open(&request->done))
         return status;
     if (waits && request->deadline <= deadline)
-        outage_note_silence(source, is_read);
+        outage_note_silence(source, request->slot, is_read);
     pthread_mutex_lock(&source->lock);
     if (source->unanswered == NULL)
         source->unanswered = request_retain(request);
@@ -69,7 +81,7 @@ void outage_review(l1_source *source, bool last_time)
         request_release(request);
         source->unanswered = NULL;
     } else if (request != NULL && clock_now() >= request->deadline) {
-        outage_note_silence(source, request->type->repeatable);
+        outage_note_silence(source, request->slot, request->type->tracked);
     }
     pthread_mutex_unlock(&source->lock);
 }

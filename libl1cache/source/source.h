@@ -39,8 +39,8 @@ struct l1_source {
     struct filter filter;
 
     /* Relaxed: each is a hint that any recent value serves. */
-    _Atomic uint64_t load_time;                         /* a moving mean */
-    _Atomic uint64_t reads_silent_at, writes_silent_at; /* when one was last overdue, or 0 */
+    _Atomic uint64_t load_time; /* a moving mean */
+    _Atomic uint64_t ignores_silence_until;
 
     struct latch closing, refreshes_over;
     pthread_t *threads; /* the housekeeper, then the refresh threads */

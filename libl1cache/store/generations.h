@@ -7,7 +7,7 @@
 
 #include "store/entry.h"
 
-#define GENERATION_LIMIT 256
+#define GENERATION_LIMIT 2048
 
 struct generations {
     _Alignas(CACHE_LINE) _Atomic uint64_t fresh_until[GENERATION_LIMIT];

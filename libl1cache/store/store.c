@@ -22,7 +22,7 @@ l1_status store_init(struct store *store, const struct store_options *options)
         return error_set(L1_ERR_NO_MEMORY, "cannot reserve address space for a max_memory of %zu",
                          options->max_memory);
     store->entries = store->heap.base;
-    budget_claim(&store->budget, &store->heap, sizeof *store);
+    budget_claim(&store->budget, &store->heap, sizeof *store - sizeof store->generations);
     if (options->prefault)
         budget_prefault(&store->budget, &store->heap);
     return L1_OK;
@@ -39,7 +39,7 @@ void store_destroy(struct store *store)
 unsigned store_begin_generation(struct store *store)
 {
     unsigned generation = generation_begin(&store->generations);
-    while (generation == 0) {
+    while (generation == 0 && store->generations.ended.entries != 0) {
         store_tidy(store);
         generation = generation_begin(&store->generations);
     }
@@ -54,6 +54,14 @@ void store_renew_generation(struct store *store, unsigned generation, uint64_t d
 void store_end_generation(struct store *store, unsigned generation)
 {
     generation_end(&store->generations, generation);
+}
+
+void store_end_all_generations(struct store *store)
+{
+    for (unsigned generation = 1; generation < GENERATION_LIMIT; generation++) {
+        if (store->generations.open[generation])
+            generation_end(&store->generations, generation);
+    }
 }
 
 bool store_remove(struct store *store, l1_bytes key, uint64_t hash)

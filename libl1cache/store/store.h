@@ -60,12 +60,16 @@ ALWAYS_INLINE uint64_t store_hash(const struct store *store, l1_bytes key)
     return index_hash(&store->index, key);
 }
 
-/* Entries are served only while their generation's deadline is ahead. At first it is not. */
+/*
+ * Entries are served only while their generation's deadline is ahead. At first it is not. It is 0
+ * if all are in use.
+ */
 unsigned store_begin_generation(struct store *store);
 void store_renew_generation(struct store *store, unsigned generation, uint64_t deadline);
 
 /* Hides all the generation's entries, in constant time. */
 void store_end_generation(struct store *store, unsigned generation);
+void store_end_all_generations(struct store *store);
 
 struct store_item {
     l1_bytes key;

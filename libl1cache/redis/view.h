@@ -1,0 +1,34 @@
+/* Who owns which slots, as one Sentinel or one node of a cluster sees it. */
+#ifndef L1_REDIS_VIEW_H
+#define L1_REDIS_VIEW_H
+
+#include "redis/address.h"
+
+#define MAX_PRIMARIES 500
+
+struct member {
+    struct address address;
+    bool owns_slots;
+};
+
+struct view {
+    uint64_t epoch;   /* a later failover has a higher one */
+    uint64_t witness; /* tells one node from another, whatever address it was reached at */
+    struct member *members;
+    size_t member_count, primary_count;
+    uint16_t *owners; /* for each slot, one more than the index of a member, or 0 */
+    unsigned slot_count;
+};
+
+/* Each fills in a zeroed view, which needs view_clear also after a failure. */
+
+/* From CLUSTER NODES. A node that is cut off from most primaries cannot know, and fails. */
+l1_status view_of_cluster(struct view *view, l1_bytes text, const struct address *witness,
+                          bool prefers_names, struct error *error);
+
+l1_status view_of_one(struct view *view, const struct address *primary, uint64_t epoch,
+                      struct error *error);
+
+void view_clear(struct view *view);
+
+#endif
