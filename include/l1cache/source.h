@@ -94,7 +94,7 @@ enum {
     L1_STALE_WHEN_DOWN = 1 << 21,
     /* Write-behind: skips the check of the eviction policy, for servers that hide it. */
     L1_ASSUME_NO_EVICTION = 1 << 22,
-    /* Loads and puts may attach tags, at the cost of a round trip. Set it in every process. */
+    /* Loads and puts may attach tags, for two more round trips. Set it in every process. */
     L1_USE_TAGS = 1 << 23
 };
 
@@ -224,7 +224,8 @@ L1_API l1_status l1_source_mget_with(l1_source *source, const l1_bytes *keys, si
  * Like l1_source_get_with, but where that would call a loader, this returns L1_NOT_CACHED and a
  * ticket. A ticket may also come with L1_OK, when the value is due for a refresh. Otherwise *ticket
  * is NULL. Other readers of the key wait for the ticket, so end it, on any thread, with one of the
- * next two calls. After the timeout they stop waiting for it.
+ * next two calls. After the timeout they stop waiting for it. With L1_STALE_WHEN_DOWN, value->stale
+ * tells the holder that a pending write may be newer than the origin's row.
  */
 L1_API l1_status l1_source_get_or_ticket(l1_source *source, l1_bytes key,
                                          const l1_read_options *how, l1_value *value,

@@ -1,4 +1,6 @@
-/* The public writes. */
+/* The public writes. One key is a batch of one. */
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "cache/arguments.h"
 #include "cache/change.h"
@@ -9,45 +11,28 @@
 /* Redis adds the present time to a TTL, in a signed 64-bit number. */
 #define MAX_TTL_MS (UINT64_C(1) << 62)
 
-static l1_status run(l1_cache *cache, struct command command, enum revocation revocation,
-                     uint64_t timeout_us)
-{
-    l1_bytes key = command.arguments[1];
-    l1_status status = cache != NULL ? check_bytes(key, "key") : refuse_null("cache");
-    if (status != L1_OK)
-        return status;
+/* Writes in flight for one call, so that a huge batch needs no huge queue. */
+#define WINDOW 1024
+#define WINDOW_BYTES (16 * MIB)
 
-    uint64_t deadline = call_deadline(cache, clock_now(), timeout_us);
-    struct batch batch = BATCH_INIT(batch);
-    struct change *change = change_by_command(cache, command, revocation, deadline, &batch);
-    if (change == NULL)
-        return L1_ERR_NO_MEMORY;
-    /* A user who may not write companions cannot have them either. */
-    change->revocation_is_optional = true;
-    batch_send(&batch, deadline);
-    status = request_await(&change->request, deadline);
-    request_release(&change->request);
-    return status;
-}
+struct call {
+    l1_cache *cache;
+    const l1_bytes *keys, *values;
+    size_t count;
+    bool deletes;
+    l1_write_options options;
+    l1_status *outcomes;
+    uint64_t deadline;
+    /* For each key, the position of the write that stands for it. NULL for a single key. */
+    size_t *stand_ins;
+    size_t first_failed; /* `count` while there is none */
+    struct error failure;
+};
 
-/* Nobody waits for it: while the new value is there, that alone fences a load. */
-static void revoke_afterwards(l1_cache *cache, l1_bytes key)
+static l1_status check_choices(const l1_write_options *options, bool deletes)
 {
-    struct companion_name companion;
-    if (!companion_name_init(&companion, key))
-        return;
-    struct batch batch = BATCH_INIT(batch);
-    struct change *change =
-        change_by_command(cache, COMMAND(WORD("DEL"), companion.bytes), REVOKE_NOTHING,
-                          call_deadline(cache, clock_now(), 0), &batch);
-    batch_send(&batch, DO_NOT_READ);
-    if (change != NULL)
-        request_release(&change->request);
-    companion_name_destroy(&companion);
-}
-
-static l1_status check_choices(const l1_write_options *options)
-{
+    if (deletes && (options->flags != 0 || options->ttl_ms != 0))
+        return error_set(L1_ERR_INVALID, "a delete takes no flags and no ttl_ms");
     if ((options->flags & CONDITIONS) == CONDITIONS)
         return error_set(L1_ERR_INVALID,
                          "L1_SET_NX and L1_SET_XX contradict each other; choose one");
@@ -59,35 +44,190 @@ static l1_status check_choices(const l1_write_options *options)
     return check_flags(options->flags, CONDITIONS | L1_SET_KEEPTTL, "l1_write_options");
 }
 
-l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value, const l1_write_options *how)
+static l1_status check_write(const struct call *call, size_t i)
 {
-    l1_write_options options;
-    l1_status status = copy_sized(&options, sizeof options, how, "l1_write_options");
-    if (status == L1_OK)
-        status = check_choices(&options);
-    if (status == L1_OK)
-        status = check_bytes(value, "value");
-    if (status != L1_OK)
-        return status;
+    l1_status status = check_bytes(call->keys[i], "key");
+    return status == L1_OK && !call->deletes ? check_bytes(call->values[i], "value") : status;
+}
 
-    l1_bytes words[6] = {WORD("SET"), key, value};
+/* A redirection could reorder two writes of one key, so only the last is sent. */
+static l1_status choose_stand_ins(struct call *call)
+{
+    size_t places = 2 * call->count;
+    call->stand_ins = calloc(call->count, 3 * sizeof *call->stand_ins);
+    if (call->stand_ins == NULL)
+        return error_no_memory();
+    size_t *table = call->stand_ins + call->count; /* of positions plus one, by hash */
+    for (size_t i = call->count; i-- > 0;) {
+        call->stand_ins[i] = i;
+        if (check_write(call, i) != L1_OK)
+            continue;
+        l1_bytes key = call->keys[i];
+        size_t place = scale_down(store_hash(&call->cache->store, key), places);
+        for (; table[place] != 0; place = (place + 1) % places) {
+            l1_bytes other = call->keys[table[place] - 1];
+            if (other.len == key.len &&
+                (key.len == 0 || memcmp(other.data, key.data, key.len) == 0))
+                break;
+        }
+        if (table[place] == 0)
+            table[place] = i + 1;
+        call->stand_ins[i] = table[place] - 1;
+    }
+    return L1_OK;
+}
+
+static void conclude(struct call *call, size_t i, l1_status status)
+{
+    if (call->outcomes != NULL)
+        call->outcomes[i] = status;
+    if (status < 0 && i < call->first_failed) {
+        call->first_failed = i;
+        call->failure = *error_of_thread();
+    }
+}
+
+static struct change *start_set(const struct call *call, size_t i, struct batch *batch)
+{
+    const l1_write_options *options = &call->options;
+    l1_bytes words[6] = {WORD("SET"), call->keys[i], call->values[i]};
     size_t count = 3;
     struct decimal ttl;
-    if ((options.flags & CONDITIONS) != 0)
-        words[count++] = (options.flags & L1_SET_NX) != 0 ? WORD("NX") : WORD("XX");
-    if ((options.flags & L1_SET_KEEPTTL) != 0) {
+    if ((options->flags & CONDITIONS) != 0)
+        words[count++] = (options->flags & L1_SET_NX) != 0 ? WORD("NX") : WORD("XX");
+    if ((options->flags & L1_SET_KEEPTTL) != 0) {
         words[count++] = WORD("KEEPTTL");
-    } else if (options.ttl_ms != 0 && options.ttl_ms < L1_OFF) {
+    } else if (options->ttl_ms != 0 && options->ttl_ms < L1_OFF) {
         words[count++] = WORD("PX");
-        words[count++] = decimal_of(options.ttl_ms, &ttl);
+        words[count++] = decimal_of(options->ttl_ms, &ttl);
     }
     /* An NX that finds a value must leave its companion, which may say that it is stale. */
-    bool if_absent = (options.flags & L1_SET_NX) != 0;
-    status = run(cache, (struct command){count, words}, if_absent ? REVOKE_NOTHING : REVOKE_BY_SET,
-                 options.timeout_us);
-    if (if_absent && (status == L1_OK || status == L1_ERR_TIMEOUT))
-        revoke_afterwards(cache, key);
-    return status;
+    return change_by_command(call->cache, (struct command){count, words},
+                             (options->flags & L1_SET_NX) != 0 ? REVOKE_NOTHING : REVOKE_BY_SET,
+                             call->deadline, batch);
+}
+
+/* NULL if nothing is sent for it. */
+static struct change *start(struct call *call, size_t i, bool is_late, struct batch *batch)
+{
+    if (call->stand_ins != NULL && call->stand_ins[i] != i)
+        return NULL;
+    l1_status status = check_write(call, i);
+    if (status == L1_OK && is_late)
+        status = error_set(L1_ERR_TIMEOUT,
+                           "timed out before every key was sent to Redis; raise the timeout");
+    if (status != L1_OK) {
+        conclude(call, i, status);
+        return NULL;
+    }
+    struct change *change =
+        call->deletes ? change_by_command(call->cache, COMMAND(WORD("DEL"), call->keys[i]),
+                                          REVOKE_BY_DEL, call->deadline, batch)
+                      : start_set(call, i, batch);
+    /* A user who may not write companions cannot have them either. */
+    if (change != NULL)
+        change->revocation_is_optional = true;
+    else
+        conclude(call, i, L1_ERR_NO_MEMORY);
+    return change;
+}
+
+/* Nobody waits for it: while the new value is there, that alone fences a load. */
+static void revoke_afterwards(l1_cache *cache, l1_bytes key, struct batch *batch)
+{
+    struct companion_name companion;
+    if (!companion_name_init(&companion, key))
+        return;
+    struct change *change =
+        change_by_command(cache, COMMAND(WORD("DEL"), companion.bytes), REVOKE_NOTHING,
+                          call_deadline(cache, clock_now(), 0), batch);
+    if (change != NULL)
+        request_release(&change->request);
+    companion_name_destroy(&companion);
+}
+
+/* Returns where the next window starts. */
+static size_t run_window(struct call *call, size_t first)
+{
+    struct change *changes[WINDOW];
+    struct batch batch = BATCH_INIT(batch);
+    bool is_late = first != 0 && clock_now() >= call->deadline;
+    size_t size = 0;
+    for (size_t bytes = 0; first + size < call->count && size < WINDOW && bytes < WINDOW_BYTES;
+         size++) {
+        changes[size] = start(call, first + size, is_late, &batch);
+        bytes += changes[size] != NULL ? changes[size]->request.wire_len : 0;
+    }
+    batch_send(&batch, call->deadline);
+    for (size_t i = 0; i < size; i++) {
+        if (changes[i] == NULL)
+            continue;
+        l1_status status = request_await(&changes[i]->request, call->deadline);
+        request_release(&changes[i]->request);
+        conclude(call, first + i, status);
+        if ((call->options.flags & L1_SET_NX) != 0 && (status == L1_OK || status == L1_ERR_TIMEOUT))
+            revoke_afterwards(call->cache, call->keys[first + i], &batch);
+    }
+    batch_send(&batch, DO_NOT_READ);
+    return first + size;
+}
+
+static l1_status prepare(struct call *call, const l1_write_options *how)
+{
+    l1_status status = check_cache(call->cache);
+    if (status == L1_OK)
+        status = copy_sized(&call->options, sizeof call->options, how, "l1_write_options");
+    if (status == L1_OK)
+        status = check_choices(&call->options, call->deletes);
+    if (status != L1_OK || call->count == 0)
+        return status;
+    if (call->keys == NULL || (call->values == NULL && !call->deletes))
+        return refuse_null(call->keys == NULL ? "keys" : "values");
+    call->deadline = call_deadline(call->cache, clock_now(), call->options.timeout_us);
+    return call->count > 1 ? choose_stand_ins(call) : L1_OK;
+}
+
+static l1_status run(l1_cache *cache, const l1_bytes *keys, const l1_bytes *values, size_t count,
+                     bool deletes, const l1_write_options *how, l1_status *outcomes)
+{
+    struct call call;
+    call.cache = cache;
+    call.keys = keys;
+    call.values = values;
+    call.count = call.first_failed = count;
+    call.deletes = deletes;
+    call.outcomes = outcomes;
+    call.stand_ins = NULL;
+    l1_status status = prepare(&call, how);
+    for (size_t first = 0; status == L1_OK && first < count;)
+        first = run_window(&call, first);
+    for (size_t i = 0; outcomes != NULL && i < count; i++) {
+        if (status != L1_OK)
+            outcomes[i] = status;
+        else if (call.stand_ins != NULL)
+            outcomes[i] = outcomes[call.stand_ins[i]];
+    }
+    free(call.stand_ins);
+    return call.first_failed < count ? error_raise(&call.failure) : status;
+}
+
+l1_status l1_mset(l1_cache *cache, const l1_bytes *keys, const l1_bytes *values, size_t count,
+                  const l1_write_options *how, l1_status *outcomes)
+{
+    return run(cache, keys, values, count, false, how, outcomes);
+}
+
+l1_status l1_mdel(l1_cache *cache, const l1_bytes *keys, size_t count, const l1_write_options *how,
+                  l1_status *outcomes)
+{
+    return run(cache, keys, NULL, count, true, how, outcomes);
+}
+
+l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value, const l1_write_options *how)
+{
+    l1_status outcome = L1_OK;
+    l1_mset(cache, &key, &value, 1, how, &outcome);
+    return outcome;
 }
 
 l1_status l1_set(l1_cache *cache, l1_bytes key, l1_bytes value, uint64_t ttl_ms)
@@ -98,5 +238,5 @@ l1_status l1_set(l1_cache *cache, l1_bytes key, l1_bytes value, uint64_t ttl_ms)
 
 l1_status l1_del(l1_cache *cache, l1_bytes key)
 {
-    return run(cache, COMMAND(WORD("DEL"), key), REVOKE_BY_DEL, 0);
+    return l1_mdel(cache, &key, 1, NULL, NULL);
 }

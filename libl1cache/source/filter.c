@@ -147,6 +147,6 @@ __attribute__((flatten)) bool filter_may_have(l1_source *source, l1_bytes key, u
 
 bool l1_source_may_exist(l1_source *source, l1_bytes key)
 {
-    return source == NULL || (key.data == NULL && key.len != 0) || key.len > L1_MAX_LEN ||
-           filter_may_have(source, key, NEVER);
+    return source_use(source) != L1_OK || (key.data == NULL && key.len != 0) ||
+           key.len > L1_MAX_LEN || filter_may_have(source, key, NEVER);
 }

@@ -48,6 +48,11 @@ ALWAYS_INLINE struct filter_spot filter_spot_of(l1_bytes key)
                                 hash * UINT64_C(0x9e3779b97f4a7c15)};
 }
 
+static inline l1_bytes filter_part_of(const struct filter *filter, l1_bytes key)
+{
+    return filter_part(filter, filter_spot_of(key).part);
+}
+
 ALWAYS_INLINE size_t filter_block_offset(struct filter_spot spot, size_t part_len)
 {
     size_t blocks = (part_len - FILTER_HEADER_LEN) / FILTER_BLOCK_LEN;

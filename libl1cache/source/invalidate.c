@@ -100,44 +100,64 @@ struct fill *invalidation_fetch_unless_pending(l1_source *source, l1_bytes key, 
 /* ---- Sending ---- */
 
 /* At most REQUESTS_AT_ONCE keys. Returns the first failure. */
-static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t count, bool deletes,
+static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t count, unsigned steps,
                              uint64_t deadline, bool *landed)
 {
     struct change *changes[REQUESTS_AT_ONCE][2];
     struct batch batch = BATCH_INIT(batch);
-    bool adds = source->filter.names != NULL;
-    memset(landed, 0, count * sizeof *landed);
-    if (outage_stops_writes(source, keys[0]) || clock_now() >= deadline)
-        return error_set(L1_ERR_UNAVAILABLE, "Redis is down or slow; the keys will be retried");
+    bool adds = (steps & INVALIDATE_FILTER) != 0 && source->filter.names != NULL;
+    bool deletes = (steps & INVALIDATE_KEYS) != 0;
+    bool is_late = clock_now() >= deadline;
     uint64_t until = outage_deadline(source, NEVER);
     for (size_t i = 0; i < count; i++) {
-        changes[i][0] = adds ? filter_add(source, keys[i], until, &batch) : NULL;
-        changes[i][1] = deletes ? change_by_command(source->cache, COMMAND(WORD("DEL"), keys[i]),
-                                                    REVOKE_BY_DEL, until, &batch)
-                                : NULL;
+        /* For now it says whether the key is sent. One server's outage holds up no other's keys. */
+        landed[i] =
+            !is_late && !(deletes && outage_stops_writes(source, keys[i])) &&
+            !(adds && outage_stops_writes(source, filter_part_of(&source->filter, keys[i])));
+        changes[i][0] = landed[i] && adds ? filter_add(source, keys[i], until, &batch) : NULL;
+        changes[i][1] = landed[i] && deletes
+                            ? change_by_command(source->cache, COMMAND(WORD("DEL"), keys[i]),
+                                                REVOKE_BY_DEL, until, &batch)
+                            : NULL;
     }
     batch_send(&batch, min_u64(until, deadline));
-    struct error failure = {.status = L1_OK};
+    struct error failure;
+    failure.status = L1_OK;
     for (size_t i = 0; i < count; i++) {
-        l1_status added = adds ? outage_await_and_release(source, changes[i][0], deadline) : L1_OK;
-        l1_status deleted =
-            deletes ? outage_await_and_release(source, changes[i][1], deadline) : L1_OK;
-        landed[i] = added == L1_OK && deleted == L1_OK;
+        if (landed[i]) {
+            bool added =
+                !adds || outage_await_and_release(source, changes[i][0], deadline) == L1_OK;
+            landed[i] =
+                (!deletes || outage_await_and_release(source, changes[i][1], deadline) == L1_OK) &&
+                added;
+        } else if (failure.status == L1_OK) {
+            if (is_late)
+                error_set(L1_ERR_TIMEOUT, "timed out before every key was sent to Redis");
+            else
+                source_is_down(source);
+        }
         if (!landed[i] && failure.status == L1_OK)
             failure = *error_of_thread();
     }
     return failure.status == L1_OK ? L1_OK : error_raise(&failure);
 }
 
-static l1_status send_or_remember(l1_source *source, const l1_bytes *keys, size_t count,
-                                  bool deletes)
+l1_status invalidate_once(l1_source *source, const l1_bytes *keys, size_t count, uint64_t deadline)
 {
+    bool landed[REQUESTS_AT_ONCE];
+    return send_window(source, keys, count, INVALIDATE_KEYS, deadline, landed);
+}
+
+l1_status invalidate_until_landed(l1_source *source, const l1_bytes *keys, size_t count,
+                                  unsigned steps, uint64_t deadline)
+{
+    if ((steps & INVALIDATE_KEYS) == 0 && source->filter.names == NULL)
+        return L1_OK;
     struct error failure = {.status = L1_OK};
-    uint64_t deadline = outage_deadline(source, NEVER);
     for (size_t first = 0; first < count; first += REQUESTS_AT_ONCE) {
         bool landed[REQUESTS_AT_ONCE];
         size_t size = min_u64(count - first, REQUESTS_AT_ONCE);
-        if (send_window(source, keys + first, size, deletes, deadline, landed) == L1_OK)
+        if (send_window(source, keys + first, size, steps, deadline, landed) == L1_OK)
             continue;
         if (failure.status == L1_OK)
             failure = *error_of_thread();
@@ -154,11 +174,11 @@ static l1_status send_or_remember(l1_source *source, const l1_bytes *keys, size_
     return failure.status == L1_OK ? L1_OK : error_raise(&failure);
 }
 
-static l1_status check_keys(const l1_source *source, const l1_bytes *keys, size_t count)
+static l1_status check_keys(l1_source *source, const l1_bytes *keys, size_t count)
 {
-    if (source == NULL || (keys == NULL && count != 0))
-        return refuse_null(source == NULL ? "source" : "keys");
-    l1_status status = L1_OK;
+    l1_status status = source_use(source);
+    if (status == L1_OK && keys == NULL && count != 0)
+        return refuse_null("keys");
     for (size_t i = 0; i < count && status == L1_OK; i++)
         status = check_bytes(keys[i], "key");
     return status;
@@ -167,7 +187,12 @@ static l1_status check_keys(const l1_source *source, const l1_bytes *keys, size_
 l1_status l1_source_invalidate(l1_source *source, const l1_bytes *keys, size_t count)
 {
     l1_status status = check_keys(source, keys, count);
-    return status == L1_OK ? send_or_remember(source, keys, count, true) : status;
+    if (status != L1_OK)
+        return status;
+    status = invalidate_until_landed(source, keys, count, INVALIDATE_KEYS | INVALIDATE_FILTER,
+                                     outage_deadline(source, NEVER));
+    l1_status queued = second_deletes_add(source, TARGET_KEY, keys, count);
+    return queued != L1_OK ? queued : status;
 }
 
 l1_status l1_source_filter_add(l1_source *source, const l1_bytes *keys, size_t count)
@@ -175,12 +200,15 @@ l1_status l1_source_filter_add(l1_source *source, const l1_bytes *keys, size_t c
     l1_status status = check_keys(source, keys, count);
     if (status == L1_OK)
         status = filter_require(source);
-    return status == L1_OK ? send_or_remember(source, keys, count, false) : status;
+    return status == L1_OK ? invalidate_until_landed(source, keys, count, INVALIDATE_FILTER,
+                                                     outage_deadline(source, NEVER))
+                           : status;
 }
 
 /* ---- Retrying ---- */
 
-/* Only this function and the next drop keys, so their bytes stay valid without the lock. */
+/* Only this function drops keys while the source is in use, so their bytes stay valid without the
+ * lock. */
 bool invalidations_retry(l1_source *source)
 {
     struct pending_key *tried[REQUESTS_AT_ONCE];
@@ -200,14 +228,16 @@ bool invalidations_retry(l1_source *source)
         return false;
 
     bool landed[REQUESTS_AT_ONCE];
-    l1_status status = send_window(source, keys, count, true, NEVER, landed);
+    bool any_landed = false;
+    send_window(source, keys, count, INVALIDATE_KEYS | INVALIDATE_FILTER, NEVER, landed);
     pthread_mutex_lock(&source->lock);
     for (size_t i = 0; i < count; i++) {
+        any_landed = any_landed || landed[i];
         if (landed[i] && !tried[i]->renewed)
             drop(source, tried[i]);
     }
     pthread_mutex_unlock(&source->lock);
-    return status == L1_OK;
+    return any_landed;
 }
 
 void invalidations_close(l1_source *source)
@@ -223,8 +253,16 @@ void invalidations_close(l1_source *source)
                  "source \"%s\" closed with %u invalidations that never reached Redis; their old "
                  "values last until they expire",
                  source->name, HASH_COUNT(source->pending));
+    invalidations_drop(source);
+}
+
+void invalidations_drop(l1_source *source)
+{
     struct pending_key *pending = source->pending;
     HASH_CLEAR(hh, source->pending);
+    source->next_retry = NULL;
+    source->pending_bytes = 0;
+    recount(source);
     while (pending != NULL) {
         struct pending_key *next = pending->hh.next;
         free(pending);

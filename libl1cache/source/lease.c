@@ -33,7 +33,7 @@ struct change *lease_claim(l1_load *load, struct batch *batch)
     lease->record = record_of_lease(token, rest_ms, freshness);
     lease->old_record = record_of_value(freshness);
     lease->companion_ms = lease_ms + rest_ms;
-    if ((load->source->options.flags & L1_EXCLUSIVE_KEYS) != 0)
+    if (source_has(load->source, L1_EXCLUSIVE_KEYS))
         (void)snprintf(lease->marker, sizeof lease->marker, MARKER_START "%016" PRIx64, token);
 
     struct decimal numbers[4];
@@ -70,20 +70,12 @@ static struct change *finish(const l1_load *load, const char *action, l1_bytes v
                  batch);
 }
 
-struct change *lease_store(const l1_load *load, uint64_t ttl, struct batch *batch)
+struct change *lease_store(const l1_load *load, struct batch *batch)
 {
-    const l1_source *source = load->source;
-    uint64_t ms = ttl == NEVER ? 0 : max_u64(ttl / MILLISECOND, 1);
-    if (load->outcome == L1_NOT_FOUND)
-        return finish(load, "absent", WORD(""), ttl != 0 ? ABSENCE_RECORD : "", ms, batch);
-
-    l1_bytes value = {load->value, load->value_len};
-    uint64_t window = ttl == NEVER ? 0 : max_u64(source->stale, source->stale_if_error);
-    struct freshness freshness = {.window_ms = min_u64(window / MILLISECOND, ENDLESS_WINDOW_MS)};
-    if (window != 0)
-        freshness.digest = digest_of(value);
-    return finish(load, "value", value, record_of_value(freshness).text, ms + freshness.window_ms,
-                  batch);
+    bool absent = load->outcome == L1_NOT_FOUND;
+    return finish(load, absent ? "absent" : "value",
+                  (l1_bytes){load->value, absent ? 0 : load->value_len}, load->terms.record.text,
+                  load->terms.ms, batch);
 }
 
 void lease_release(const l1_load *load, struct batch *batch)

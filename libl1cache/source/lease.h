@@ -21,8 +21,8 @@ struct change *lease_claim(l1_load *load, struct batch *batch);
 
 struct change *lease_renew(const l1_load *load, struct batch *batch);
 
-/* Stores the load's result, to be fresh for `ttl`. The integer says whether it did. */
-struct change *lease_store(const l1_load *load, uint64_t ttl, struct batch *batch);
+/* Stores the load's result, on its terms. The integer says whether it did. */
+struct change *lease_store(const l1_load *load, struct batch *batch);
 
 /* Gives the lease up, if it is ours; so it is safe after a claim whose outcome is unknown. */
 void lease_release(const l1_load *load, struct batch *batch);

@@ -11,27 +11,48 @@ l1_load *load_find(l1_source *source, l1_bytes key)
     return load;
 }
 
-l1_load *load_new(l1_source *source, l1_bytes key)
+static void destroy(l1_load *load)
+{
+    if (load->snapshot != NULL)
+        request_release(&load->snapshot->request);
+    companion_name_destroy(&load->lease.companion);
+    for (size_t i = 0; i < load->tag_count; i++)
+        free((void *)load->tags[i].data);
+    free(load->tags);
+    free(load->value);
+    free(load);
+}
+
+l1_load *load_new_unlisted(l1_source *source, l1_bytes key)
 {
     l1_load *load = calloc(1, sizeof *load);
-    /* The companion's name starts with the key, and so is our copy of it. */
-    if (load != NULL && companion_name_init(&load->lease.companion, key)) {
-        load->key = (l1_bytes){load->lease.companion.bytes.data, key.len};
-        HASH_ADD_KEYPTR_BYHASHVALUE(hh, source->loads, load->key.data, (unsigned)key.len,
-                                    (unsigned)store_hash(&source->cache->store, key), load);
-        load->listed = load->hh.tbl != NULL;
-    }
-    if (load == NULL || !load->listed) {
-        if (load != NULL)
-            companion_name_destroy(&load->lease.companion);
+    if (load == NULL || !companion_name_init(&load->lease.companion, key)) {
         free(load);
         error_no_memory();
         return NULL;
     }
+    /* The companion's name starts with the key, and so is our copy of it. */
+    load->key = (l1_bytes){load->lease.companion.bytes.data, key.len};
     load->source = source;
+    load->depth = fork_depth();
     load->references = 1;
     load->outcome = L1_NOT_CACHED;
     return load;
+}
+
+l1_load *load_new(l1_source *source, l1_bytes key)
+{
+    l1_load *load = load_new_unlisted(source, key);
+    if (load == NULL)
+        return NULL;
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, source->loads, load->key.data, (unsigned)key.len,
+                                (unsigned)store_hash(&source->cache->store, key), load);
+    load->listed = load->hh.tbl != NULL;
+    if (load->listed)
+        return load;
+    destroy(load);
+    error_no_memory();
+    return NULL;
 }
 
 void load_unlist(l1_load *load)
@@ -58,16 +79,15 @@ void load_end(l1_load *load)
 
 void load_release(l1_load *load)
 {
+    if (load_is_inherited(load)) {
+        fork_abandon(load);
+        return;
+    }
     pthread_mutex_lock(&load->source->lock);
     bool last = --load->references == 0;
     pthread_mutex_unlock(&load->source->lock);
-    if (!last)
-        return;
-    if (load->snapshot != NULL)
-        request_release(&load->snapshot->request);
-    companion_name_destroy(&load->lease.companion);
-    free(load->value);
-    free(load);
+    if (last)
+        destroy(load);
 }
 
 void load_take_error(l1_load *load)
@@ -95,6 +115,30 @@ l1_status l1_load_set_value(l1_load *load, l1_bytes value)
     return status;
 }
 
+static l1_status add_tag(l1_load *load, l1_bytes tag)
+{
+    l1_status status = tags_check(load->source, tag, load->tag_count + 1);
+    if (status != L1_OK)
+        return status;
+    if (load->tags == NULL)
+        load->tags = malloc(L1_MAX_TAGS * sizeof *load->tags);
+    char *copy = load->tags != NULL ? value_copy(tag) : NULL;
+    if (copy == NULL)
+        return error_no_memory();
+    load->tags[load->tag_count++] = (l1_bytes){copy, tag.len};
+    return L1_OK;
+}
+
+l1_status l1_load_add_tag(l1_load *load, l1_bytes tag)
+{
+    if (load == NULL)
+        return refuse_null("load");
+    l1_status status = add_tag(load, tag);
+    if (status != L1_OK)
+        load_take_error(load);
+    return status;
+}
+
 void l1_load_set_ttl(l1_load *load, uint64_t ttl_ms)
 {
     if (load != NULL)
@@ -112,8 +156,7 @@ l1_status l1_load_fail(l1_load *load, const char *reason)
     if (load == NULL)
         return refuse_null("load");
     error_set(L1_ERR_ORIGIN, "source \"%.40s\" could not load \"%.64s\": %s", load->source->name,
-              printable(load->key).text,
-              printable(l1_str(reason != NULL ? reason : "no reason given")).text);
+              printable(load->key).text, reason_phrase(reason).text);
     load_take_error(load);
     return L1_ERR_ORIGIN;
 }

@@ -11,6 +11,7 @@
 struct l1_load {
     l1_source *source;
     l1_bytes key;
+    unsigned depth; /* the fork_depth at which it began */
 
     /* Under the source's lock. */
     UT_hash_handle hh;
@@ -27,6 +28,9 @@ struct l1_load {
     struct lease lease;
     struct watch watch; /* fences a load without a lease */
     struct change *change;
+    struct query *query;
+    uint64_t tag_stamp;
+    struct terms terms;
     bool is_refresh;
     uint64_t due_before; /* a queued refresh is for a value that is fresh no longer than this */
     uint64_t deadline, began;
@@ -38,8 +42,31 @@ struct l1_load {
     size_t value_len;
     uint64_t ttl_ms;
     uint64_t shareable_until; /* without Redis, reads that began before this may copy it */
+    l1_bytes *tags;           /* room for L1_MAX_TAGS, each from malloc */
+    size_t tag_count;
+    bool may_be_outdated; /* by a pending write that could not be looked for */
     bool do_not_store, stored, ran_out_of_time;
 };
+
+static inline bool load_is_offline(const l1_load *load)
+{
+    return load->snapshot == NULL;
+}
+
+/* Nothing local could tell of another process's pending write, so then a result is not kept. */
+static inline bool load_is_watched(const l1_load *load)
+{
+    return load_is_offline(load) && !source_has(load->source, L1_WRITE_BEHIND);
+}
+
+/* Its lease and its place in the source are then the parent's. */
+static inline bool load_is_inherited(const l1_load *load)
+{
+    return load->depth != fork_depth();
+}
+
+/* Returns its one reference, or NULL with the error set. No other reader knows of it. */
+l1_load *load_new_unlisted(l1_source *source, l1_bytes key);
 
 /* ---- With the source's lock held ---- */
 

@@ -1,20 +1,21 @@
-/* The steps of the loads that a thread leads. Loaders and tickets go through the same ones. */
+/* Loads from admission to delivery: while the loader runs, or the ticket is out. */
 #ifndef L1_SOURCE_LOADING_H
 #define L1_SOURCE_LOADING_H
 
 #include "source/load.h"
 
-/*
- * Gets the loads past the limits and claims their leases. Those that may go ahead move to the
- * front, and it returns how many. The others have ended: failed, or with no outcome if Redis has
- * moved on.
- */
-size_t loading_begin(l1_source *source, l1_load **loads, size_t count, uint64_t wait_until);
-
-/* Runs the loader for loads that have begun, and ends them. Returns the time spent in it. */
+/* Runs the loader for loads that were admitted, and ends them. Returns the time spent in it. */
 uint64_t loading_run(l1_source *source, l1_load **loads, size_t count);
 
-/* Whether the calling thread is inside this source's loader for the key. */
+/*
+ * Asks the origin alone, under the limits, and stores nothing. The time in the loader is added to
+ * *deadline. Returns the outcome, and *result is for the caller to release unless it is NULL.
+ */
+l1_status loading_read_origin(l1_source *source, l1_bytes key, uint64_t *deadline,
+                              l1_load **result);
+
+/* Whether the calling thread is inside this source's loader: at all, and for the key. */
+bool loading_is_nested(const l1_source *source);
 bool loading_is_own(l1_source *source, l1_bytes key);
 
 /* Waits for another load. A loader lends its permit meanwhile, since that load may need it. */

@@ -10,7 +10,7 @@ static l1_status choose(const l1_source *source, const l1_read_options *how, boo
 {
     if (source == NULL)
         return refuse_null("source");
-    if (needs_loader && source->options.load == NULL && source->options.load_many == NULL)
+    if (needs_loader && !source_has_loader(source))
         return error_set(L1_ERR_INVALID,
                          "source \"%s\" has no loader; read it with l1_source_get_or_ticket",
                          source->name);

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "cache/arguments.h"
 #include "source/outage.h"
+#include "source/scan.h"
 #include "source/scripts.h"
 #include "source/source.h"
 
@@ -17,6 +18,7 @@
 
 struct l1_rebuild {
     l1_source *source;
+    unsigned depth; /* a child leaves its parent's rebuild alone */
     char header[FILTER_HEADER_LEN + 1];
     unsigned char parts[];
 };
@@ -46,6 +48,8 @@ static struct change *start(l1_rebuild *rebuild, enum step step, size_t part, st
 /* Returns the first failure, or else L1_NOT_STORED if any part gave that. */
 static l1_status for_every_part(l1_rebuild *rebuild, enum step step)
 {
+    if (rebuild->depth != fork_depth())
+        return L1_NOT_STORED;
     l1_source *source = rebuild->source;
     uint64_t deadline = time_after(clock_now(), source->timeout);
     size_t window = min_u64(BYTES_AT_ONCE / source->filter.part_len, REQUESTS_AT_ONCE);
@@ -68,23 +72,39 @@ static l1_status for_every_part(l1_rebuild *rebuild, enum step step)
     return failure.status < 0 ? error_raise(&failure) : failure.status;
 }
 
+static l1_status add_pending_writes(const struct scan *scan, const l1_bytes *pairs, size_t count)
+{
+    for (size_t i = 0; i < count; i += 2) {
+        const char *field = pairs[i].data;
+        if (*field == BACKLOG_KEY_MARK)
+            l1_rebuild_add(scan->context, (l1_bytes){field + 1, pairs[i].len - 1});
+    }
+    return L1_OK;
+}
+
 l1_status l1_rebuild_begin(l1_source *source, l1_rebuild **rebuild)
 {
     if (rebuild == NULL)
         return refuse_null("rebuild");
     *rebuild = NULL;
-    if (source == NULL)
-        return refuse_null("source");
-    l1_status status = filter_require(source);
+    l1_status status = source_use(source);
+    if (status == L1_OK)
+        status = filter_require(source);
     if (status != L1_OK)
         return status;
     l1_rebuild *begun = calloc(1, sizeof *begun + FILTER_PARTS * source->filter.part_len);
     if (begun == NULL)
         return error_no_memory();
     begun->source = source;
+    begun->depth = fork_depth();
     (void)snprintf(begun->header, sizeof begun->header, FILTER_MAGIC "%012" PRIx64,
                    random_seed() >> 16);
     status = for_every_part(begun, STEP_BEGIN);
+    /* The origin lacks them. One that is flushed before we come to it is there for the caller. */
+    if (status == L1_OK && source_has(source, L1_WRITE_BEHIND))
+        status = scan_members(
+            &(struct scan){source->cache, source_deadline(source, 0), add_pending_writes, begun},
+            "HSCAN", source->backlog.keys[BACKLOG_RECORDS]);
     if (status == L1_OK)
         *rebuild = begun;
     else

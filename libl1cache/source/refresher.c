@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "source/admission.h"
 #include "source/invalidate.h"
 #include "source/loading.h"
 #include "source/outage.h"
@@ -63,20 +64,22 @@ static void refresh(l1_source *source, l1_load *load)
     load->deadline = time_after(now, source->timeout);
     if (!is_still_due(source, load, now))
         load_end(load);
-    else if (loading_begin(source, &load, 1, load->deadline) != 0)
+    else if (admit(source, &load, 1, load->deadline) != 0)
         loading_run(source, &load, 1);
     load_release(load);
 }
 
+static void refresh_until_closed(l1_source *source)
+{
+    unsigned depth = fork_depth();
+    /* If a loader forks, the child has refresh threads of its own. */
+    for (l1_load *load; depth == fork_depth() && (load = await_work(source)) != NULL;)
+        refresh(source, load);
+}
+
 void *refresher_run(void *source)
 {
-    const l1_source_options *options = &((l1_source *)source)->options;
-    if (options->thread_start != NULL)
-        options->thread_start(options->context);
-    for (l1_load *load; (load = await_work(source)) != NULL;)
-        refresh(source, load);
-    if (options->thread_stop != NULL)
-        options->thread_stop(options->context);
+    source_host_callbacks(source, refresh_until_closed);
     return NULL;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/value.h"
 #include "cache/arguments.h"
+#include "source/admission.h"
 #include "source/invalidate.h"
 #include "source/loading.h"
 #include "source/outage.h"
@@ -221,6 +222,7 @@ static void hand_out_ticket(struct call *call, struct want *want, uint64_t now)
         want_serve(call, want, now);
     else
         want_end(call, want, L1_NOT_CACHED);
+    want->value->stale = want->value->stale || want->load->may_be_outdated;
     want->load = NULL;
     want->leads = false;
 }
@@ -240,7 +242,7 @@ static void ask_origin(struct call *call, struct want *wants, size_t count, l1_l
             wait_until = max_u64(wait_until, want_patience(call, want, now));
         }
     }
-    size_t begun = led != 0 ? loading_begin(call->source, loads, led, wait_until) : 0;
+    size_t begun = led != 0 ? admit(call->source, loads, led, wait_until) : 0;
     if (begun != 0 && call->ticket != NULL)
         hand_out_ticket(call, wants, now);
     else if (begun != 0)
@@ -315,16 +317,17 @@ l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l
     struct want one_want;
     l1_load *one_load = NULL;
     struct want *wants = count > 1 ? calloc(count, sizeof *wants + sizeof(l1_load *)) : &one_want;
+    l1_status status = wants != NULL ? source_use(source) : error_no_memory();
     size_t open = 0;
     for (size_t i = 0; i < count; i++) {
         if (values[i].status != L1_NOT_CACHED)
             continue;
         struct want *want = wants != NULL ? &wants[open] : &one_want;
         *want = (struct want){.key = keys[i], .value = &values[i]};
-        if (wants != NULL)
+        if (status == L1_OK)
             try_locally(&call, want);
         else
-            want_end(&call, want, error_no_memory());
+            want_end(&call, want, status);
         open += !want->done;
     }
     if (open != 0)

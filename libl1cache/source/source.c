@@ -1,115 +1,112 @@
-/* The public calls on a source as a whole, and the thread that renews and retries for it. */
+/* The public calls on a source as a whole, and its way across fork. */
 #include "source/source.h"
 
-#include <math.h>
-#include <stdio.h>
-
-#include "cache/arguments.h"
 #include "source/invalidate.h"
-#include "source/loading.h"
+#include "source/options.h"
 #include "source/outage.h"
 #include "source/refresher.h"
+#include "source/workers.h"
 
-#define SOURCE_FLAGS (L1_EXCLUSIVE_KEYS | L1_NO_JITTER | L1_NO_EARLY_REFRESH)
-#define MIN_LEASE_MS 10
-#define MAX_LEASE_MS (UINT64_C(24) * 60 * 60 * 1000)
-#define MAX_REFRESH_THREADS 1024
+#define WARNING_INTERVAL SECOND
 
-/* A lease is then renewed at half its length, at the latest. */
-#define CHECKS_PER_LEASE 4
-
-#define DEFAULT(field, value) ((field) = (field) != 0 ? (field) : (value))
-
-static void fill_in_defaults(l1_source_options *options)
+static void for_each_condition(l1_source *source, void (*apply)(pthread_cond_t *condition))
 {
-    DEFAULT(options->slow_ms, 1000);
-    DEFAULT(options->negative_ttl_ms, 30000);
-    DEFAULT(options->early_refresh_beta, 1);
-    DEFAULT(options->timeout_ms, 10000);
-    DEFAULT(options->lease_ms, 3000);
-    DEFAULT(options->offline_loads_per_second, options->max_loads_per_second);
-    DEFAULT(options->max_concurrent_loads, 64);
-    DEFAULT(options->breaker_failures, 10);
-    DEFAULT(options->breaker_ms, 1000);
-    DEFAULT(options->max_queued_refreshes, 1024);
-    DEFAULT(options->filter_error_rate, 0.01);
+    apply(&source->refresh_queued);
+    apply(&source->guard.permit_returned);
+    apply(&source->second_deletes.changed);
+    apply(&source->flusher.woken);
+    apply(&source->flusher.progressed);
+    apply(&source->replicas.round_ended);
 }
 
-static const char *fault_in(const l1_source_options *options)
+static void wake_all(pthread_cond_t *condition)
 {
-    if (options->name == NULL || *options->name == '\0')
-        return "name is required";
-    if (options->ttl_ms == 0)
-        return "ttl_ms is required; L1_FOREVER means that values never expire";
-    if (options->lease_ms < MIN_LEASE_MS || options->lease_ms > MAX_LEASE_MS)
-        return "lease_ms must be from 10 ms to a day";
-    if (!(options->early_refresh_beta > 0) || isinf(options->early_refresh_beta))
-        return "early_refresh_beta must be a positive number; L1_NO_EARLY_REFRESH turns it off";
-    if (options->refresh_threads > MAX_REFRESH_THREADS)
-        return "refresh_threads must be at most 1024";
-    if (options->refresh_threads != 0 && options->load == NULL && options->load_many == NULL)
-        return "refresh_threads needs a loader";
-    return NULL;
+    pthread_cond_broadcast(condition);
 }
 
-/* For the durations where L1_OFF means none at all. */
-static uint64_t window_option(uint64_t ms)
+static void destroy_condition(pthread_cond_t *condition)
 {
-    return ms == L1_OFF ? 0 : duration_of(ms, MILLISECOND);
+    pthread_cond_destroy(condition);
 }
 
-static char *joined(const char *first, const char *second, const char *third)
+/* ---- fork ---- */
+
+/* The conditions still count the parent's waiters. */
+static void disown(struct heirloom *heirloom)
 {
-    char *text = NULL;
-    return asprintf(&text, "%s%s%s", first, second, third) >= 0 ? text : NULL;
+    for_each_condition(CONTAINER_OF(heirloom, l1_source, heirloom), condition_init);
 }
 
-static l1_status configure(l1_source *source)
+/* Loads and requests are also held by threads that the child lacks, so they are never freed. */
+static void forget_parents_work(l1_source *source)
 {
-    l1_source_options *options = &source->options;
-    source->ttl = duration_of(options->ttl_ms, MILLISECOND);
-    source->stale = window_option(options->stale_ms);
-    source->stale_if_error = window_option(options->stale_if_error_ms);
-    source->negative_ttl = window_option(options->negative_ttl_ms);
-    source->slow = duration_of(options->slow_ms, MILLISECOND);
-    source->timeout = duration_of(options->timeout_ms, MILLISECOND);
-    source->lease = duration_of(options->lease_ms, MILLISECOND);
-
-    source->name = strdup(printable(l1_str(options->name)).text);
-    source->key_prefix = options->key_prefix != NULL ? strdup(options->key_prefix)
-                                                     : joined("l1cache:", options->name, ":");
-    source->rate_key = source->key_prefix != NULL ? joined(source->key_prefix, "rate", "") : NULL;
-    source->threads = calloc(1 + (size_t)options->refresh_threads, sizeof *source->threads);
-    options->name = options->key_prefix = NULL;
-    if (source->name == NULL || source->rate_key == NULL || source->threads == NULL)
-        return error_no_memory();
-    return filter_init(source);
+    if (source->depth == fork_depth())
+        return;
+    pthread_mutex_lock(&source->lock);
+    source->depth = fork_depth();
+    source->workers_started = 0;
+    fork_abandon(source->loads);
+    fork_abandon(source->unanswered);
+    fork_abandon(source->flusher.taken);
+    source->loads = source->refreshes = NULL;
+    source->refresh_count = 0;
+    source->unanswered = NULL;
+    source->flusher.taken = NULL;
+    source->flusher.urgent_version = 0;
+    source->guard.permits_out = 0;
+    source->replicas.in_round = false;
+    invalidations_drop(source);
+    second_deletes_drop(&source->second_deletes);
+    pthread_mutex_unlock(&source->lock);
 }
 
-static void *keep_house(void *argument)
+static l1_status revive(struct heirloom *heirloom)
 {
-    l1_source *source = argument;
-    uint64_t age = source->lease / CHECKS_PER_LEASE;
-    uint64_t interval = min_u64(age, OUTAGE_REVIEW_INTERVAL);
-    for (uint64_t next = clock_now() + interval; !latch_wait(&source->refreshes_over, next);) {
-        loading_renew(source, age);
-        outage_review(source, false);
-        next = invalidations_retry(source) ? 0 : clock_now() + interval;
-    }
-    return NULL;
+    l1_source *source = CONTAINER_OF(heirloom, l1_source, heirloom);
+    forget_parents_work(source);
+    return workers_start(source);
 }
 
-static l1_status start_threads(l1_source *source)
+/* ---- Opening and closing ---- */
+
+static l1_status start(l1_source *source)
 {
-    for (size_t i = 0; i <= source->options.refresh_threads; i++) {
-        l1_status status =
-            thread_start(&source->threads[i], i == 0 ? "l1cache-source" : "l1cache-refresh",
-                         i == 0 ? keep_house : refresher_run, source);
-        if (status != L1_OK)
-            return status;
-        source->thread_count++;
-    }
-    return L1_OK;
+    l1_status status = options_apply(source);
+    if (status == L1_OK)
+        status = filter_init(source);
+    if (status == L1_OK)
+        status = tags_init(source);
+    if (status == L1_OK)
+        status = backlog_init(source);
+    if (status == L1_OK)
+        status = workers_plan(source);
+    if (status == L1_OK)
+        status = heirloom_enrol(&source->heirloom);
+    return status == L1_OK ? workers_start(source) : status;
+}
+
+static void destroy(l1_source *source)
+{
+    pthread_mutex_lock(&source->lock);
+    latch_open(&source->closing);
+    for_each_condition(source, wake_all);
+    pthread_mutex_unlock(&source->lock);
+    workers_stop(source);
+    refresher_drop_all(source);
+    invalidations_close(source);
+    outage_review(source, true);
+
+    heirloom_withdraw(&source->heirloom);
+    backlog_destroy(&source->backlog);
+    tags_destroy(&source->tags);
+    filter_destroy(&source->filter);
+    for_each_condition(source, destroy_condition);
+    pthread_mutex_destroy(&source->lock);
+    free(source->workers);
+    free(source->rate_key);
+    free(source->key_prefix);
+    free(source->name);
+    free(source);
 }
 
 l1_status l1_source_open(l1_cache *cache, const l1_source_options *options, l1_source **source)
@@ -117,17 +114,12 @@ l1_status l1_source_open(l1_cache *cache, const l1_source_options *options, l1_s
     if (source == NULL)
         return refuse_null("source");
     *source = NULL;
-    if (cache == NULL || options == NULL)
-        return refuse_null(cache == NULL ? "cache" : "options");
     l1_source_options checked;
-    l1_status status = copy_sized(&checked, sizeof checked, options, "l1_source_options");
+    l1_status status = check_cache(cache);
     if (status == L1_OK)
-        status = check_flags(checked.flags, SOURCE_FLAGS, "l1_source_options");
+        status = options_read(options, &checked);
     if (status != L1_OK)
         return status;
-    fill_in_defaults(&checked);
-    if (fault_in(&checked) != NULL)
-        return error_set(L1_ERR_INVALID, "in l1_source_options, %s", fault_in(&checked));
 
     l1_source *opened = aligned_alloc(_Alignof(l1_source), sizeof *opened);
     if (opened == NULL)
@@ -135,16 +127,17 @@ l1_status l1_source_open(l1_cache *cache, const l1_source_options *options, l1_s
     memset(opened, 0, sizeof *opened);
     opened->cache = cache;
     opened->options = checked;
+    opened->depth = fork_depth();
+    opened->heirloom.lock = &opened->lock;
+    opened->heirloom.disown = disown;
+    opened->heirloom.revive = revive;
     mutex_init(&opened->lock);
-    condition_init(&opened->refresh_queued);
-    condition_init(&opened->guard.permit_returned);
-    status = configure(opened);
-    if (status == L1_OK)
-        status = start_threads(opened);
+    for_each_condition(opened, condition_init);
+    status = start(opened);
     if (status == L1_OK)
         *source = opened;
     else
-        l1_source_close(opened);
+        destroy(opened);
     return status;
 }
 
@@ -152,30 +145,36 @@ void l1_source_close(l1_source *source)
 {
     if (source == NULL)
         return;
-    pthread_mutex_lock(&source->lock);
-    latch_open(&source->closing);
-    pthread_cond_broadcast(&source->refresh_queued);
-    pthread_cond_broadcast(&source->guard.permit_returned);
-    pthread_mutex_unlock(&source->lock);
-    /* The housekeeper goes last, since running refreshes need their leases renewed. */
-    for (size_t i = source->thread_count; i-- > 0;) {
-        if (i == 0)
-            latch_open(&source->refreshes_over);
-        pthread_join(source->threads[i], NULL);
-    }
-    refresher_drop_all(source);
-    invalidations_close(source);
-    outage_review(source, true);
+    forget_parents_work(source);
+    uint64_t patience = duration_of(source->options.close_timeout_ms, MILLISECOND);
+    source->close_by = time_after(clock_now(), patience);
+    if (source_has(source, L1_WRITE_BEHIND) && !heirloom_is_dormant(&source->heirloom) &&
+        patience != 0 && flusher_drain(source, source->close_by, true) != L1_OK)
+        log_line(source->cache->settings.log, L1_LOG_WARNING,
+                 "source \"%s\" closes, and leaves any pending writes in Redis: %s", source->name,
+                 error_last());
+    destroy(source);
+}
 
-    filter_destroy(&source->filter);
-    pthread_cond_destroy(&source->guard.permit_returned);
-    pthread_cond_destroy(&source->refresh_queued);
-    pthread_mutex_destroy(&source->lock);
-    free(source->threads);
-    free(source->rate_key);
-    free(source->key_prefix);
-    free(source->name);
-    free(source);
+/* ---- Reporting ---- */
+
+void source_warn(l1_source *source, const char *what)
+{
+    uint64_t now = clock_now();
+    pthread_mutex_lock(&source->lock);
+    bool due = now >= source->next_warning_at;
+    if (due)
+        source->next_warning_at = now + WARNING_INTERVAL;
+    pthread_mutex_unlock(&source->lock);
+    if (due)
+        log_line(source->cache->settings.log, L1_LOG_WARNING, "source \"%s\": %s: %s", source->name,
+                 what, error_last());
+}
+
+void source_note_cache_failure(l1_source *source)
+{
+    source_count(source, COUNT_CACHE_WRITE_FAILURES, 1);
+    source_warn(source, "a write was accepted, but the cache could not follow it");
 }
 
 static uint64_t total(const l1_source *source, enum source_count kind)
@@ -201,7 +200,17 @@ void l1_source_get_stats(l1_source *source, l1_source_stats *stats)
         all.stale_serves = total(source, COUNT_STALE_SERVES);
         all.refusals = total(source, COUNT_REFUSALS);
         all.filtered = total(source, COUNT_FILTERED);
+        all.writes = total(source, COUNT_WRITES);
+        all.cache_write_failures = total(source, COUNT_CACHE_WRITE_FAILURES);
+        all.stores = total(source, COUNT_STORES);
+        all.store_failures = total(source, COUNT_STORE_FAILURES);
+        all.store_batches = total(source, COUNT_STORE_BATCHES);
+        all.set_aside = total(source, COUNT_SET_ASIDE);
+    }
+    /* What a child finds waiting is its parent's. */
+    if (source != NULL && !heirloom_is_dormant(&source->heirloom)) {
         pthread_mutex_lock(&source->lock);
+        all.pending_second_deletes = source->second_deletes.count;
         all.queued_refreshes = source->refresh_count;
         all.pending_invalidations = source->pending_count;
         pthread_mutex_unlock(&source->lock);

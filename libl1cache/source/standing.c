@@ -9,6 +9,9 @@
 
 #define VALUE_RECORD "l1v1 value"
 #define LEASE_RECORD "l1v1 lease"
+#define INTENT_RECORD "l1v1 write"
+
+#define JITTER_PERCENT 15
 
 /* Earlier than this many load times, one read in 3,000 would refresh. Hits there stay quick. */
 #define EARLIEST_IN_LOAD_TIMES 8
@@ -31,6 +34,33 @@ struct record record_of_lease(uint64_t token, uint64_t rest_ms, struct freshness
                    LEASE_RECORD " %016" PRIx64 " %" PRIu64 " %016" PRIx64 " %" PRIu64, token,
                    rest_ms, freshness.digest, freshness.window_ms);
     return record;
+}
+
+struct record record_of_intent(uint64_t token)
+{
+    struct record record;
+    (void)snprintf(record.text, sizeof record.text, INTENT_RECORD " %016" PRIx64 " 0 ", token);
+    return record;
+}
+
+uint64_t ttl_for(const l1_source *source, uint64_t ttl_ms, bool absent)
+{
+    if (absent && ttl_ms == L1_OFF)
+        return 0;
+    uint64_t ttl =
+        duration_option(ttl_ms, MILLISECOND, absent ? source->negative_ttl : source->ttl);
+    if (ttl != NEVER && !source_has(source, L1_NO_JITTER))
+        ttl -= thread_random_up_to(ttl / MILLISECOND * JITTER_PERCENT / 100) * MILLISECOND;
+    return ttl;
+}
+
+struct terms terms_of_value(const l1_source *source, l1_bytes value, uint64_t ttl)
+{
+    uint64_t window = ttl == NEVER ? 0 : max_u64(source->stale, source->stale_if_error);
+    struct freshness freshness = {.window_ms = min_u64(window / MILLISECOND, ENDLESS_WINDOW_MS)};
+    if (window != 0)
+        freshness.digest = digest_of(value);
+    return (struct terms){ms_of_ttl(ttl) + freshness.window_ms, record_of_value(freshness)};
 }
 
 uint64_t digest_of(l1_bytes value)
@@ -83,6 +113,8 @@ struct standing standing_of(const struct fill *fill)
         if (fill->companion_ttl_ms >= 0 && (uint64_t)fill->companion_ttl_ms >= numbers[1])
             standing.leased_until =
                 fill_expiry_of(fill, fill->companion_ttl_ms - (long long)numbers[1] + 2);
+    } else if (parse(fill->companion, INTENT_RECORD, numbers, 4)) {
+        recorded = (struct freshness){numbers[2], numbers[3]};
     } else if (parse(fill->companion, VALUE_RECORD, numbers, 2)) {
         recorded = (struct freshness){numbers[0], numbers[1]};
     }
@@ -110,7 +142,7 @@ uint64_t standing_stale_until(const struct standing *standing, uint64_t length)
 
 static double load_time_times_beta(l1_source *source)
 {
-    if ((source->options.flags & L1_NO_EARLY_REFRESH) != 0)
+    if (source_has(source, L1_NO_EARLY_REFRESH))
         return 0;
     return (double)atomic_load_explicit(&source->load_time, memory_order_relaxed) *
            source->options.early_refresh_beta;

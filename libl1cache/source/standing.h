@@ -24,6 +24,26 @@ struct record record_of_value(struct freshness freshness);
 /* The lease is held while the companion has more than `rest_ms` to live. */
 struct record record_of_lease(uint64_t token, uint64_t rest_ms, struct freshness freshness);
 
+/* The start of the record of a write that is under way. Its script adds the old value's fields. */
+struct record record_of_intent(uint64_t token);
+
+/* With jitter, from a `ttl_ms` that may be 0 for the source's. 0 if it is not to be remembered. */
+uint64_t ttl_for(const l1_source *source, uint64_t ttl_ms, bool absent);
+
+/* As the scripts take it, for which 0 is no TTL. */
+static inline uint64_t ms_of_ttl(uint64_t ttl)
+{
+    return ttl == NEVER ? 0 : max_u64(ttl / MILLISECOND, 1);
+}
+
+/* How Redis keeps a result: its TTL as from ms_of_ttl, and its companion, if any. */
+struct terms {
+    uint64_t ms;
+    struct record record;
+};
+
+struct terms terms_of_value(const l1_source *source, l1_bytes value, uint64_t ttl);
+
 uint64_t digest_of(l1_bytes value);
 
 struct standing {

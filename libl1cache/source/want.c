@@ -62,10 +62,13 @@ uint64_t want_patience(const struct call *call, const struct want *want, uint64_
 
 void want_take_result(struct call *call, struct want *want, const l1_load *load)
 {
-    if (load->outcome == L1_OK) {
-        want_copy(call, want, (l1_bytes){load->value, load->value_len}, false);
-    } else if (load->outcome == L1_NOT_FOUND) {
-        want_end(call, want, L1_NOT_FOUND);
+    if (load->outcome == L1_OK || load->outcome == L1_NOT_FOUND) {
+        if (load->outcome == L1_OK)
+            want_copy(call, want, (l1_bytes){load->value, load->value_len}, false);
+        else
+            want_end(call, want, L1_NOT_FOUND);
+        want->value->stale = load->may_be_outdated && want->value->status >= 0;
+        source_count(call->source, COUNT_STALE_SERVES, want->value->stale);
     } else if (load->outcome < 0) {
         error_raise(&load->failure);
         want_give_up(call, want);

@@ -4,9 +4,7 @@ local key, companion = KEYS[1], KEYS[2]
 local lease, digest, marker, old_record, action, value, record, ms = unpack(ARGV)
 local present = redis.pcall('GET', key)
 local owned = redis.call('GET', companion) == lease
-local function put(name, text, ttl)
-  if tonumber(ttl) > 0 then redis.call('SET', name, text, 'PX', ttl) else redis.call('SET', name, text) end
-end
+--include put.lua
 
 if owned and action ~= 'release' and type(present) ~= 'table' and
   (present and redis.sha1hex(present) or '') == digest then
@@ -15,11 +13,16 @@ if owned and action ~= 'release' and type(present) ~= 'table' and
   return 1
 end
 
-if marker ~= '' and present == marker then redis.call('DEL', key) end
-if owned then
-  -- The delete comes first, since Redis lets a script that has written go on when memory is full.
+local ttl = redis.call('PTTL', key)
+if marker ~= '' and present == marker then
+  redis.call('DEL', key)
+  ttl = 0
+end
+if owned and old_record ~= '' and ttl > 0 then
+  -- This comes first, since Redis lets a script that has written go on when memory is full.
+  redis.call('PEXPIRE', companion, string.format('%d', ttl))
+  put(companion, old_record, string.format('%d', ttl))
+elseif owned then
   redis.call('DEL', companion)
-  local ttl = redis.call('PTTL', key)
-  if old_record ~= '' and ttl > 0 then put(companion, old_record, string.format('%d', ttl)) end
 end
 return 0

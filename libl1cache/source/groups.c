@@ -1,0 +1,114 @@
+#include "source/groups.h"
+
+#include "cache/arguments.h"
+#include "source/invalidate.h"
+#include "source/names.h"
+#include "source/outage.h"
+#include "source/scan.h"
+
+struct sweep {
+    l1_source *source;
+    l1_bytes prefix;
+};
+
+/* A prefix can cover these, if key_prefix shares it. */
+static bool is_sources_own(const l1_source *source, l1_bytes name)
+{
+    l1_bytes start = l1_str(source->key_prefix);
+    if (!name_starts_with(name, start))
+        return false;
+    l1_bytes rest = {(const char *)name.data + start.len, name.len - start.len};
+    return name_starts_with(rest, WORD("filter:{")) || name_starts_with(rest, WORD("writes:{")) ||
+           (rest.len == strlen("rate") && name_starts_with(rest, WORD("rate")));
+}
+
+static l1_status sweep_page(const struct scan *scan, const l1_bytes *names, size_t count)
+{
+    const struct sweep *sweep = scan->context;
+    l1_status status = L1_OK;
+    for (size_t next = 0; next < count && status == L1_OK;) {
+        l1_bytes keys[REQUESTS_AT_ONCE];
+        size_t size = 0;
+        for (; next < count && size < REQUESTS_AT_ONCE; next++) {
+            l1_bytes key = names[next];
+            companion_to_key(&key);
+            if (name_starts_with(key, sweep->prefix) && !is_sources_own(sweep->source, key))
+                keys[size++] = key;
+        }
+        status = invalidate_once(sweep->source, keys, size, scan->deadline);
+    }
+    return status;
+}
+
+/*
+ * A scan finds only what stays put while it runs. A load that ends turns a companion into a value,
+ * so companions get a pass of their own first. In a cluster a key may also move to a primary that
+ * has been scanned already, which takes one pass more.
+ */
+static l1_status invalidate_prefix(l1_source *source, l1_bytes prefix, uint64_t deadline)
+{
+    static const char companions[] = "*~l1~??";
+    struct shards shards;
+    l1_status status = topology_shards(source->cache->topology, deadline, &shards);
+    if (status != L1_OK)
+        return status;
+    char *pattern = malloc(2 * prefix.len + sizeof companions);
+    if (pattern == NULL)
+        return error_no_memory();
+    size_t len = 0;
+    for (size_t i = 0; i < prefix.len; i++) {
+        char byte = ((const char *)prefix.data)[i];
+        if (byte != '\0' && strchr("*?[]\\", byte) != NULL)
+            pattern[len++] = '\\';
+        pattern[len++] = byte;
+    }
+    memcpy(pattern + len, companions, sizeof companions);
+
+    struct scan scan = {source->cache, deadline, sweep_page, &(struct sweep){source, prefix}};
+    status = scan_keys(&scan, (l1_bytes){pattern, len + strlen(companions)});
+    for (int passes = shards.count > 1 ? 2 : 1; passes > 0 && status == L1_OK; passes--)
+        status = scan_keys(&scan, (l1_bytes){pattern, len + 1});
+    free(pattern);
+    return status;
+}
+
+l1_status group_invalidate(l1_source *source, enum target target, l1_bytes name, uint64_t deadline)
+{
+    l1_status status = target == TARGET_TAG ? tags_invalidate(source, name, deadline)
+                                            : invalidate_prefix(source, name, deadline);
+    /*
+     * L1 may still have keys that another process deleted before we came to them, and loads made
+     * without Redis. If the sync fails, both end within max_staleness_ms.
+     */
+    if (status == L1_OK)
+        topology_sync(source->cache->topology, outage_deadline(source, deadline));
+    return status;
+}
+
+static l1_status invalidate_twice(l1_source *source, enum target target, l1_bytes name,
+                                  uint64_t timeout_ms)
+{
+    struct error failure = {.status = L1_OK};
+    if (second_deletes_add(source, target, &name, 1) != L1_OK)
+        failure = *error_of_thread();
+    l1_status status = group_invalidate(source, target, name, source_deadline(source, timeout_ms));
+    return status == L1_OK && failure.status != L1_OK ? error_raise(&failure) : status;
+}
+
+l1_status l1_source_invalidate_tag(l1_source *source, l1_bytes tag, uint64_t timeout_ms)
+{
+    l1_status status = source_use(source);
+    if (status == L1_OK)
+        status = tags_check(source, tag, 1);
+    return status == L1_OK ? invalidate_twice(source, TARGET_TAG, tag, timeout_ms) : status;
+}
+
+l1_status l1_source_invalidate_prefix(l1_source *source, l1_bytes prefix, uint64_t timeout_ms)
+{
+    l1_status status = source_use(source);
+    if (status == L1_OK)
+        status = check_bytes(prefix, "prefix");
+    if (status == L1_OK && prefix.len == 0)
+        return error_set(L1_ERR_INVALID, "the prefix is empty, and would remove every string key");
+    return status == L1_OK ? invalidate_twice(source, TARGET_PREFIX, prefix, timeout_ms) : status;
+}

@@ -1,0 +1,54 @@
+-- Records what the origin made of a batch, for the keys that the flusher still has. Each write has
+-- its trace among the KEYS, and its key, version, outcome and reason among the ARGV. Returns the
+-- positions of those that were set aside.
+--include backlog.lua
+--include now.lua
+local stamp, lag_ms, counter_ms, most_failures = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local FIRST_PAUSE, LONGEST_PAUSE, PAUSE_ASIDE = 50000, 30000000, 60000000
+local count = #KEYS - 6
+local released, flushed, requeued, set_aside = {}, {}, {}, {}
+
+local function leave_trace(trace_key, record)
+  local kind = record:sub(1, 1)
+  local ms = math.max(lag_ms, kind == 'c' and counter_ms or 0)
+  if ms == 0 then return redis.call('DEL', trace_key) end
+  local ends = lag_ms > 0 and now + lag_ms * 1000 or 0
+  redis.call('SET', trace_key, string.format('%s%016d', kind, ends) .. record:sub(18), 'PX', ms)
+end
+
+ignore_full_memory()
+for i = 1, count do
+  local key, version, outcome, reason = unpack(ARGV, 4 * i + 1, 4 * i + 4)
+  local owner, _, failures = note_of(key)
+  local record = tonumber(owner) == stamp and redis.call('HGET', records, '=' .. key)
+  local is_latest = record and tonumber(record:sub(2, 17)) == tonumber(version)
+  if not record then
+    -- Another flusher took it over.
+  elseif outcome == 'stored' and is_latest then
+    append(released, key)
+    append(flushed, '=' .. key)
+    leave_trace(KEYS[6 + i], record)
+  elseif outcome ~= 'failed' and not is_latest then
+    append(released, key)
+    -- Only what was stored stops counting as old, for l1_source_flush.
+    append(requeued, outcome == 'stored' and ARGV[1] or redis.call('ZSCORE', held, key), key)
+  else
+    -- Smaller and smaller batches single out the write that the origin cannot take.
+    if count == 1 then failures = failures + 1 end
+    redis.call('HSET', notes, key, '0 ' .. math.ceil(count / 4) .. ' ' .. failures .. ' ' .. reason)
+    local pause = math.min(FIRST_PAUSE * 2 ^ math.max(failures - 1, 0), LONGEST_PAUSE)
+    if outcome == 'rejected' or (is_latest and count == 1 and failures >= most_failures) then
+      redis.call('ZREM', held, key)
+      redis.call('ZADD', aside, 0, key)
+      append(set_aside, i - 1)
+      pause = PAUSE_ASIDE
+    end
+    if outcome == 'rejected' then redis.call('ZREM', timers, key) else redis.call('ZADD', timers, now + pause, key) end
+  end
+end
+call_for_all('ZADD', queue, requeued)
+call_for_all('ZREM', held, released)
+call_for_all('ZREM', timers, released)
+call_for_all('HDEL', notes, released)
+call_for_all('HDEL', records, flushed)
+return set_aside

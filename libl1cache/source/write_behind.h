@@ -1,0 +1,10 @@
+/* Gets one write into the backlog and the cache. */
+#ifndef L1_SOURCE_WRITE_BEHIND_H
+#define L1_SOURCE_WRITE_BEHIND_H
+
+#include "source/intent.h"
+
+/* `total` is for a counter, and may be NULL. */
+l1_status write_behind(const struct put *put, int64_t *total);
+
+#endif
