@@ -57,6 +57,7 @@ typedef enum l1_status {
     L1_NOT_FOUND = 1,        /* the key does not exist; an empty value is L1_OK */
     L1_NOT_CACHED = 2,       /* l1_peek cannot answer, or a ticket was handed out */
     L1_NOT_STORED = 3,       /* a condition did not hold, or something newer came first */
+    L1_PENDING = 4,          /* a call on an event loop will end in its callback */
     L1_ERR_INVALID = -1,     /* a bad argument, option or URL */
     L1_ERR_NO_MEMORY = -2,   /* the process is out of memory, threads or descriptors */
     L1_ERR_TIMEOUT = -3,     /* no answer in time; a write may still take effect */
@@ -65,7 +66,8 @@ typedef enum l1_status {
     L1_ERR_SERVER = -6,      /* an error reply such as WRONGTYPE, or an unsuitable server */
     L1_ERR_TOO_LARGE = -7,   /* a key or value is longer than L1_MAX_LEN */
     L1_ERR_ORIGIN = -8,      /* a source's loader failed */
-    L1_ERR_LIMITED = -9      /* refused by a rate, concurrency or queue limit */
+    L1_ERR_LIMITED = -9,     /* refused by a rate, concurrency or queue limit */
+    L1_ERR_CANCELLED = -10   /* the program cancelled a call on an event loop */
 } l1_status;
 
 /* The status as it is spelled above, such as "L1_NOT_FOUND". The string is static. */
@@ -94,6 +96,19 @@ enum {
     L1_TRACK_OPTIN = 1 << 0,
     /* Redis announces every change under `prefixes`, and remembers no keys. */
     L1_TRACK_BCAST = 1 << 1,
+    /* The server's default mode: it remembers every key read, and a miss is one command shorter. */
+    L1_TRACK_ALL = 1 << 2,
+    /* Likewise, but Redis is told to forget the reads that do not enter L1. */
+    L1_TRACK_OPTOUT = 1 << 3,
+    /* With any of those: reads get a third connection, so that no large value delays an
+     * invalidation. */
+    L1_TRACK_REDIRECT = 1 << 24,
+    /* l1_set, l1_del and their batches read the key back before they return, so the next read hits.
+     */
+    L1_KEEP_OWN_WRITES = 1 << 25,
+    /* A key that l1_get has hit is read again as soon as it is invalidated; see
+     * max_refills_per_second. */
+    L1_REFILL_HOT_KEYS = 1 << 26,
     /* l1_open succeeds while Redis cannot be reached, and connects in the background. */
     L1_OPEN_OFFLINE = 1 << 4,
     /* After a failed attempt to connect, calls fail at once instead of awaiting the next one. */
@@ -139,6 +154,22 @@ typedef l1_status (*l1_login_fn)(void *context, l1_login *login);
 L1_API l1_status l1_login_set(l1_login *login, const char *user, l1_bytes password,
                               uint64_t valid_ms);
 
+/*
+ * Hears of changes, for data that the program derives from what it read. `key` is borrowed for the
+ * call, and has left L1 already. NULL means that any key may have changed: Redis was flushed, a
+ * connection or a slot was lost, or the callback fell behind. Keys that were never read may come
+ * too, and one that expires comes only when Redis removes it. It runs on a thread that does nothing
+ * else, so it may block and may make any call except l1_close.
+ */
+typedef void (*l1_listen_fn)(void *context, const l1_bytes *key);
+
+/*
+ * Runs first on each thread that the library starts for a cache, its sources and its loops, to set
+ * its CPU affinity or priority. `name` is the thread's, such as "l1cache-io". Whoever starts the
+ * thread waits for it, so it must be brief, and must not call the library.
+ */
+typedef void (*l1_thread_fn)(void *context, const char *name);
+
 typedef struct l1_options {
     size_t size;
     /*
@@ -178,6 +209,22 @@ typedef struct l1_options {
 
     l1_login_fn login; /* in place of the URL's LOGIN */
     void *login_context;
+
+    const char *name; /* labels its metrics; default "default" */
+    /* Keys that start with one of these stay out of L1, whatever `prefixes` says. */
+    const char *const *excluded_prefixes;
+    size_t excluded_prefix_count;
+    /*
+     * While Redis is down or silent, reads get what L1 last had at once, marked stale, for this
+     * long after it stopped being fresh. Never past its TTL or an invalidation. Default: not at
+     * all.
+     */
+    uint64_t stale_if_down_ms;
+    uint32_t max_refills_per_second; /* for L1_REFILL_HOT_KEYS; default 1000 */
+    l1_listen_fn listen;
+    void *listen_context;
+    l1_thread_fn thread_start;
+    void *thread_context;
 } l1_options;
 
 #define L1_OPTIONS_INIT                                                                            \
@@ -214,7 +261,7 @@ typedef struct l1_value {
     const void *data;
     size_t len;
     l1_status status;
-    bool stale; /* served past its freshness; only a source does that, and only if asked */
+    bool stale; /* served past its freshness, which only an option allows */
     void *private_[3];
 } l1_value;
 
@@ -245,6 +292,19 @@ L1_API l1_status l1_peek(l1_cache *cache, l1_bytes key, l1_value *value);
  * the values in both cases.
  */
 L1_API l1_status l1_mget(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values);
+
+/* l1_peek for each key. L1_OK unless an argument was bad; values[i].status is each key's outcome.
+ */
+L1_API l1_status l1_mpeek(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values);
+
+/*
+ * Starts to read into L1 those keys that it lacks, and never waits. A read that comes meanwhile
+ * shares the fetch. Failures of the fetches are not reported.
+ *
+ * Errors: L1_ERR_LIMITED (65,536 prefetches are in flight; the keys before that were started),
+ * L1_ERR_TOO_LARGE, L1_ERR_NO_MEMORY, L1_ERR_INVALID.
+ */
+L1_API l1_status l1_prefetch(l1_cache *cache, const l1_bytes *keys, size_t count);
 
 /* Flags for l1_read_options. */
 enum {
@@ -337,6 +397,15 @@ L1_API l1_status l1_sync(l1_cache *cache);
 
 /* ---- Statistics ---- */
 
+/* Bucket i counts the times of at most 2^(i + 4) microseconds that no earlier one does. */
+#define L1_HISTOGRAM_BUCKETS 22
+
+typedef struct l1_histogram {
+    uint64_t count, sum_us; /* also of those over the last bucket's 34 s */
+    uint64_t buckets[L1_HISTOGRAM_BUCKETS];
+} l1_histogram;
+
+/* A hit counts in its thread's own memory, so none of these costs it a shared write. */
 typedef struct l1_stats {
     size_t size;
     uint64_t hits;          /* keys answered from L1, remembered absences included */
@@ -344,10 +413,25 @@ typedef struct l1_stats {
     uint64_t invalidations; /* keys that Redis announced as changed, cached or not */
     uint64_t evictions;     /* entries removed to make room */
     uint64_t reconnects;    /* times the tracking connection was ready again after a loss */
-    uint64_t entries;       /* in L1 now; one that expired counts until it is replaced or evicted */
+    uint64_t entries;       /* in L1 now; those that expired, and outdated replies, until evicted */
     uint64_t memory_used;   /* bytes of max_memory in use now */
     uint64_t fetches;       /* reads sent to Redis; fewer than misses when callers share one */
-    uint64_t flushes;       /* times L1 was emptied, by a flush in Redis or a lost connection */
+    uint64_t flushes;       /* times a server's entries went, by a flush or a lost connection */
+
+    /* Of the evictions: for max_memory, for max_entries, and of entries that had expired anyway. */
+    uint64_t evictions_for_memory, evictions_for_count, evictions_of_expired;
+    uint64_t redis_hits;     /* fetches that found their key */
+    uint64_t fetch_failures; /* fetches that ended in an error */
+    /* Fetches whose key changed before any hit. Many mean data that is too volatile to cache. */
+    uint64_t wasted_fills;
+    uint64_t stale_serves;             /* under stale_if_down_ms */
+    uint64_t refills, skipped_refills; /* by L1_REFILL_HOT_KEYS, and over its rate */
+    uint64_t listener_overflows;       /* times the listener got a flush for falling behind */
+    uint64_t queued_requests;          /* waiting for Redis now */
+    uint64_t primaries, connected_primaries;
+    /* How far L1 may lag: the age of the last heartbeat that counts, on the worst primary. */
+    uint64_t heartbeat_age_ms;
+    l1_histogram miss_latency; /* of fetches */
 } l1_stats;
 
 #define L1_STATS_INIT                                                                              \
@@ -362,7 +446,11 @@ L1_API void l1_get_stats(l1_cache *cache, l1_stats *stats);
 }
 #endif
 
+#include <l1cache/commands.h>
+#include <l1cache/metrics.h>
 #include <l1cache/server_check.h>
 #include <l1cache/source.h>
+/* Last, since it builds on the others. */
+#include <l1cache/loop.h>
 
 #endif

@@ -73,11 +73,12 @@ client_sources = files(
 )
 
 subdir('source')
+subdir('loop')
 
 sources = store_sources
 deps = system_deps
 if not get_option('store_only')
-  sources += [client_sources, source_sources]
+  sources += [client_sources, source_sources, loop_sources]
   sources += files(openssl.found() ? 'redis/tls_openssl.c' : 'redis/tls_absent.c')
   deps += [hiredis, openssl, cc.find_library('m'), ck.partial_dependency(compile_args: true)]
 endif

@@ -53,7 +53,8 @@ static void *deliver(void *argument)
     return NULL;
 }
 
-l1_status log_open(l1_log_fn callback, void *context, struct log **log)
+l1_status log_open(const struct thread_hook *hook, l1_log_fn callback, void *context,
+                   struct log **log)
 {
     *log = NULL;
     if (callback == NULL)
@@ -65,7 +66,7 @@ l1_status log_open(l1_log_fn callback, void *context, struct log **log)
     opened->context = context;
     mutex_init(&opened->lock);
     pthread_cond_init(&opened->changed, NULL);
-    l1_status status = thread_start(&opened->thread, "l1cache-log", deliver, opened);
+    l1_status status = thread_start(hook, &opened->thread, "l1cache-log", deliver, opened);
     if (status == L1_OK)
         *log = opened;
     else

@@ -5,11 +5,13 @@
 #include <l1cache.h>
 
 #include "base/compiler.h"
+#include "base/thread.h"
 
 struct log;
 
 /* Without a callback *log is NULL, which the other calls accept. */
-l1_status log_open(l1_log_fn callback, void *context, struct log **log);
+l1_status log_open(const struct thread_hook *hook, l1_log_fn callback, void *context,
+                   struct log **log);
 
 /* Delivers what is queued, and then drops further lines. The callback is not called again. */
 void log_stop(struct log *log);

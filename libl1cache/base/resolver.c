@@ -48,7 +48,8 @@ static void *resolve_name(void *argument)
     return NULL;
 }
 
-struct resolver *resolver_start(const char *host, uint16_t port, struct poller *poller)
+struct resolver *resolver_start(const char *host, uint16_t port, struct poller *poller,
+                                const struct thread_hook *hook)
 {
     size_t host_size = strlen(host) + 1;
     struct resolver *resolver = calloc(1, sizeof *resolver + host_size);
@@ -65,7 +66,7 @@ struct resolver *resolver_start(const char *host, uint16_t port, struct poller *
     resolver->answered = resolver->failure == 0;
     resolver->has_thread = !resolver->answered;
     if (resolver->has_thread &&
-        thread_start(&resolver->thread, "l1cache-dns", resolve_name, resolver) != L1_OK) {
+        thread_start(hook, &resolver->thread, "l1cache-dns", resolve_name, resolver) != L1_OK) {
         destroy(resolver);
         return NULL;
     }

@@ -5,11 +5,13 @@
 #include <netdb.h>
 
 #include "base/poller.h"
+#include "base/thread.h"
 
 struct resolver;
 
 /* Wakes the poller when the answer is there. NULL on failure, with the thread's error set. */
-struct resolver *resolver_start(const char *host, uint16_t port, struct poller *poller);
+struct resolver *resolver_start(const char *host, uint16_t port, struct poller *poller,
+                                const struct thread_hook *hook);
 
 /* False until then. *addresses is the resolver's; if it is NULL, *cause says why. */
 bool resolver_answer(struct resolver *resolver, const struct addrinfo **addresses,

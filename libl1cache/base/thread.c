@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,17 +12,44 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-l1_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+struct launch {
+    const struct thread_hook *hook;
+    const char *name;
+    void *(*run)(void *);
+    void *argument;
+    sem_t hooked;
+};
+
+static void *run_hook_first(void *argument)
 {
+    struct launch *launch = argument;
+    pthread_setname_np(pthread_self(), launch->name);
+    launch->hook->call(launch->hook->context, launch->name);
+    void *(*run)(void *) = launch->run;
+    argument = launch->argument;
+    sem_post(&launch->hooked);
+    return run(argument);
+}
+
+l1_status thread_start(const struct thread_hook *hook, pthread_t *thread, const char *name,
+                       void *(*run)(void *), void *argument)
+{
+    struct launch launch = {.hook = hook, .name = name, .run = run, .argument = argument};
+    sem_init(&launch.hooked, 0, 0);
     sigset_t all;
     sigset_t callers;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);
-    int failure = pthread_create(thread, NULL, run, argument);
+    int failure = hook->call != NULL ? pthread_create(thread, NULL, run_hook_first, &launch)
+                                     : pthread_create(thread, NULL, run, argument);
+    while (failure == 0 && hook->call != NULL && sem_wait(&launch.hooked) != 0) {
+    }
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    sem_destroy(&launch.hooked);
     if (failure != 0)
         return error_set(L1_ERR_NO_MEMORY, "cannot start a thread: %s", errno_phrase(failure).text);
-    pthread_setname_np(*thread, name);
+    if (hook->call == NULL)
+        pthread_setname_np(*thread, name);
     return L1_OK;
 }
 

@@ -6,8 +6,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Starts a named thread that blocks every signal. */
-l1_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+struct thread_hook {
+    l1_thread_fn call; /* may be NULL */
+    void *context;
+};
+
+/* Starts a named thread that blocks every signal. It returns once the hook has run on it. */
+l1_status thread_start(const struct thread_hook *hook, pthread_t *thread, const char *name,
+                       void *(*run)(void *), void *argument);
 
 /* A mutex for short sections, which spins a little before it sleeps. */
 void mutex_init(pthread_mutex_t *mutex);

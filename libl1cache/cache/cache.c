@@ -77,6 +77,7 @@ static l1_status configure(l1_cache *cache, const l1_options *options)
     settings->max_staleness =
         duration_option(options->max_staleness_ms, MILLISECOND, DEFAULT_STALENESS);
     cache->max_age = duration_option(options->max_age_ms, MILLISECOND, DEFAULT_AGE);
+    settings->thread_hook = (struct thread_hook){options->thread_start, options->thread_context};
     cache->log = options->log;
     cache->log_context = options->log_context;
     cache->listener = coherence_listener(cache);
@@ -105,7 +106,8 @@ static l1_status configure(l1_cache *cache, const l1_options *options)
 static l1_status start(l1_cache *cache)
 {
     cache->random = random_seed();
-    l1_status status = log_open(cache->log, cache->log_context, &cache->settings.log);
+    l1_status status = log_open(&cache->settings.thread_hook, cache->log, cache->log_context,
+                                &cache->settings.log);
     if (status == L1_OK)
         status = topology_open(&cache->settings, &cache->listener, &cache->topology);
     if (status != L1_OK) {

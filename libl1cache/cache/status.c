@@ -12,6 +12,7 @@ const char *l1_status_name(l1_status status)
         NAME(L1_NOT_FOUND);
         NAME(L1_NOT_CACHED);
         NAME(L1_NOT_STORED);
+        NAME(L1_PENDING);
         NAME(L1_ERR_INVALID);
         NAME(L1_ERR_NO_MEMORY);
         NAME(L1_ERR_TIMEOUT);
@@ -21,6 +22,7 @@ const char *l1_status_name(l1_status status)
         NAME(L1_ERR_TOO_LARGE);
         NAME(L1_ERR_ORIGIN);
         NAME(L1_ERR_LIMITED);
+        NAME(L1_ERR_CANCELLED);
     }
     return "an unknown status";
 }

@@ -59,7 +59,8 @@ static enum dial_stage look_up(struct dial *dial, uint64_t now, struct error *er
         return DIAL_CONNECTING;
     }
     if (dial->resolver == NULL)
-        dial->resolver = resolver_start(address->host, address->port, poller_of(dial));
+        dial->resolver = resolver_start(address->host, address->port, poller_of(dial),
+                                        &dial->plan.hub->settings->thread_hook);
     if (dial->resolver == NULL) {
         *error = *error_of_thread();
         return DIAL_FAILED;

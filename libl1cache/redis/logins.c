@@ -136,7 +136,8 @@ l1_status logins_open(struct hub *hub)
     logins->hub = hub;
     mutex_init(&logins->lock);
     condition_init(&logins->asked);
-    l1_status status = thread_start(&logins->thread, "l1cache-login", serve, logins);
+    l1_status status =
+        thread_start(&hub->settings->thread_hook, &logins->thread, "l1cache-login", serve, logins);
     if (status == L1_OK)
         hub->logins = logins;
     else

@@ -184,8 +184,31 @@ void request_complete(struct request *request)
         request->type->complete(request);
 }
 
+/* Closes a list of waiters. */
+static struct waiter no_more;
+
 void request_announce(struct request *request)
 {
     latch_open(&request->done);
+    /* Acquire takes the waiters whole. Release shows the open latch to one that comes too late. */
+    struct waiter *waiter =
+        atomic_exchange_explicit(&request->waiters, &no_more, memory_order_acq_rel);
+    for (struct waiter *next; waiter != NULL; waiter = next) {
+        next = waiter->next;
+        waiter->wake(waiter);
+    }
     request_release(request);
+}
+
+bool request_add_waiter(struct request *request, struct waiter *waiter)
+{
+    /* Both orderings pair with request_announce. */
+    struct waiter *first = atomic_load_explicit(&request->waiters, memory_order_acquire);
+    while (first != &no_more) {
+        waiter->next = first;
+        if (atomic_compare_exchange_weak_explicit(&request->waiters, &first, waiter,
+                                                  memory_order_acq_rel, memory_order_acquire))
+            return true;
+    }
+    return false;
 }

@@ -36,11 +36,19 @@ struct request_type {
     void (*destroy)(struct request *request);
 };
 
+/* Waits for a request without a thread. */
+struct waiter {
+    struct waiter *next;
+    /* Runs once the request is done, on whichever thread ended it. It must be brief. */
+    void (*wake)(struct waiter *waiter);
+};
+
 struct request {
     CK_STAILQ_ENTRY(request) link;
     const struct request_type *type;
     _Atomic uint32_t references;
     struct latch done;
+    struct waiter *_Atomic waiters;
     l1_status status;
     struct error *error;            /* the cause of a failure, unless memory ran out */
     uint64_t deadline;              /* of the caller that made it */
@@ -107,5 +115,8 @@ void request_rewind(struct request *request);
 /* A request ends in these two. The second wakes the waiters and releases one reference. */
 void request_complete(struct request *request);
 void request_announce(struct request *request);
+
+/* The waiter must last until it is woken. False, and it never will be, if the request is done. */
+bool request_add_waiter(struct request *request, struct waiter *waiter);
 
 #endif

@@ -18,6 +18,7 @@ struct redis_settings {
     uint64_t timeout;
     uint64_t max_staleness;
     struct log *log;
+    struct thread_hook thread_hook;
 };
 
 #endif

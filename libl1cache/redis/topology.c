@@ -124,7 +124,7 @@ l1_status topology_open(const struct redis_settings *settings, const struct node
     if (status == L1_OK)
         status = begin(opened);
     if (status == L1_OK)
-        status = thread_start(&opened->thread, "l1cache-io", serve, opened);
+        status = thread_start(&settings->thread_hook, &opened->thread, "l1cache-io", serve, opened);
     if (status != L1_OK) {
         destroy(opened);
         *topology = NULL;
