@@ -133,7 +133,6 @@ static l1_status check_kind(struct handshake *handshake, struct error *error)
 /* False if the handshake ends here. */
 static bool accept_server(struct handshake *handshake)
 {
-    struct hub *hub = handshake->hub;
     struct error failure;
     l1_status status = check_kind(handshake, &failure);
     if (handshake->is_first && handshake->is_cluster)

@@ -69,7 +69,8 @@ l1_status workers_start(l1_source *source)
 {
     for (; source->workers_started < source->worker_count; source->workers_started++) {
         struct worker *worker = &source->workers[source->workers_started];
-        l1_status status = thread_start(&worker->thread, worker->name, worker->run, source);
+        l1_status status = thread_start(&source->cache->settings.thread_hook, &worker->thread,
+                                        worker->name, worker->run, source);
         if (status != L1_OK)
             return status;
     }
