@@ -32,7 +32,8 @@ typedef void (*l1_finding_fn)(void *context, const l1_finding *finding);
 /*
  * Examines every primary, and reports each finding. `source_flags` are the flags of the sources
  * that will use it, or 0. It changes nothing and needs only INFO; where CONFIG is forbidden, it
- * takes the tracking table to have its default size. Blocks for up to timeout_ms.
+ * takes the tracking table to have its default size. It says nothing about settings that INFO
+ * hides. Blocks for up to timeout_ms.
  *
  * Returns L1_OK if every primary was examined, whatever was found. Errors: L1_ERR_AUTH,
  * L1_ERR_SERVER, L1_ERR_TIMEOUT, L1_ERR_UNAVAILABLE, L1_ERR_LIMITED, L1_ERR_NO_MEMORY,

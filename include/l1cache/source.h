@@ -151,7 +151,7 @@ typedef struct l1_source_options {
     uint32_t flush_batch_size;   /* keys; default 256, at most 10,000. A batch also ends at 4 MiB */
     uint64_t flush_interval_ms;  /* default 1000; may be L1_FOREVER */
     uint64_t max_pending_writes; /* keys, over all processes; default 100,000 */
-    uint32_t max_store_attempts; /* before a write is set aside; default 10 */
+    uint32_t max_store_attempts; /* up to 2 s apart, before a write is set aside; default 30 */
     uint32_t min_replicas;       /* that must have a write before its call returns; default none */
 } l1_source_options;
 

@@ -67,8 +67,8 @@ static void take_pending_write(l1_load *load, l1_bytes record)
         load->outcome = L1_NOT_FOUND;
     else if (l1_load_set_value(load, write.value) == L1_OK)
         load->outcome = L1_OK;
-    /* Only the loader knows its tags. */
-    load->do_not_store = source_has(load->source, L1_USE_TAGS);
+    /* Only the loader knows its tags, or what the origin will make of it. */
+    load->do_not_store = source_has(load->source, L1_USE_TAGS | L1_DELETE_ON_PUT);
 }
 
 /* Returns whether the origin is to be asked. */

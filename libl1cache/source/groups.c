@@ -49,7 +49,8 @@ static l1_status invalidate_prefix(l1_source *source, l1_bytes prefix, uint64_t 
 {
     static const char companions[] = "*~l1~??";
     struct shards shards;
-    l1_status status = topology_shards(source->cache->topology, deadline, &shards);
+    l1_status status =
+        topology_shards(source->cache->topology, outage_deadline(source, deadline), &shards);
     if (status != L1_OK)
         return status;
     char *pattern = malloc(2 * prefix.len + sizeof companions);
@@ -64,7 +65,7 @@ static l1_status invalidate_prefix(l1_source *source, l1_bytes prefix, uint64_t 
     }
     memcpy(pattern + len, companions, sizeof companions);
 
-    struct scan scan = {source->cache, deadline, sweep_page, &(struct sweep){source, prefix}};
+    struct scan scan = {source, deadline, sweep_page, &(struct sweep){source, prefix}};
     status = scan_keys(&scan, (l1_bytes){pattern, len + strlen(companions)});
     for (int passes = shards.count > 1 ? 2 : 1; passes > 0 && status == L1_OK; passes--)
         status = scan_keys(&scan, (l1_bytes){pattern, len + 1});

@@ -29,7 +29,7 @@ static void fill_in_defaults(l1_source_options *options)
     DEFAULT(options->flush_batch_size, 256);
     DEFAULT(options->flush_interval_ms, 1000);
     DEFAULT(options->max_pending_writes, 100000);
-    DEFAULT(options->max_store_attempts, 10);
+    DEFAULT(options->max_store_attempts, 30);
 }
 
 static const char *fault_in(const l1_source_options *options)

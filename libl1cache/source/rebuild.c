@@ -103,8 +103,8 @@ l1_status l1_rebuild_begin(l1_source *source, l1_rebuild **rebuild)
     /* The origin lacks them. One that is flushed before we come to it is there for the caller. */
     if (status == L1_OK && source_has(source, L1_WRITE_BEHIND))
         status = scan_members(
-            &(struct scan){source->cache, source_deadline(source, 0), add_pending_writes, begun},
-            "HSCAN", source->backlog.keys[BACKLOG_RECORDS]);
+            &(struct scan){source, source_deadline(source, 0), add_pending_writes, begun}, "HSCAN",
+            source->backlog.keys[BACKLOG_RECORDS]);
     if (status == L1_OK)
         *rebuild = begun;
     else

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/hash.h"
+#include "source/outage.h"
+#include "source/source.h"
 
 #define KEYS_PER_PAGE "1000"
 #define MEMBERS_PER_PAGE "250"
@@ -31,14 +31,14 @@ static l1_status walk(const struct scan *scan, unsigned slot, struct command com
     uint64_t server = 0;
     l1_status status = L1_OK;
     do {
-        if (clock_now() >= scan->deadline)
+        if (clock_now() >= min_u64(scan->deadline, source_last_moment(scan->source)))
             return error_set(L1_ERR_TIMEOUT, "timed out with keys still to be gone through; repeat "
                                              "the call, with a longer timeout");
         struct decimal digits;
         *cursor = decimal_of(position, &digits);
         struct query *page = NULL;
-        status = query_run(scan->cache, slot, &command, 1, command.arguments[0].data,
-                           scan->deadline, &page);
+        status = query_run(scan->source->cache, slot, &command, 1, command.arguments[0].data,
+                           outage_deadline(scan->source, scan->deadline), &page);
         *cursor = WORD("");
         if (status != L1_OK)
             return status;
@@ -56,7 +56,7 @@ l1_status scan_members(const struct scan *scan, const char *command, l1_bytes ke
     l1_bytes words[] = {l1_str(command), key, WORD(""), WORD("COUNT"), WORD(MEMBERS_PER_PAGE)};
     l1_status status = L1_NOT_STORED;
     while (status == L1_NOT_STORED)
-        status = walk(scan, topology_slot(scan->cache->topology, key),
+        status = walk(scan, topology_slot(scan->source->cache->topology, key),
                       (struct command){COUNT_OF(words), words}, &words[2]);
     return status;
 }
@@ -74,11 +74,12 @@ static uint64_t digest_of_owners(struct topology *topology, const struct shards 
 
 static l1_status walk_primaries(const struct scan *scan, l1_bytes pattern)
 {
-    struct topology *topology = scan->cache->topology;
+    struct topology *topology = scan->source->cache->topology;
     l1_bytes words[] = {WORD("SCAN"),        WORD(""),     WORD("MATCH"), pattern, WORD("COUNT"),
                         WORD(KEYS_PER_PAGE), WORD("TYPE"), WORD("string")};
     struct shards shards;
-    l1_status status = topology_shards(topology, scan->deadline, &shards);
+    l1_status status =
+        topology_shards(topology, outage_deadline(scan->source, scan->deadline), &shards);
     if (status != L1_OK)
         return status;
     uint64_t owners = digest_of_owners(topology, &shards);

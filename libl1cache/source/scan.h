@@ -5,8 +5,8 @@
 #include "source/query.h"
 
 struct scan {
-    l1_cache *cache;
-    uint64_t deadline;
+    l1_source *source;
+    uint64_t deadline; /* for all of it; each step also has the cache's timeout */
     /* Gets each page that is not empty. A failure ends the scan. */
     l1_status (*visit)(const struct scan *scan, const l1_bytes *items, size_t count);
     void *context;

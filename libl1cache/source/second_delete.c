@@ -77,16 +77,18 @@ static uint64_t due_time(const l1_source *source, const struct second_delete *qu
 static void carry_out(l1_source *source, enum target target, const l1_bytes *names, size_t count,
                       bool stopping)
 {
-    uint64_t last_moment =
-        stopping ? time_after(source->close_by, source->cache->settings.timeout) : NEVER;
+    uint64_t deadline = source_last_moment(source);
     if (target == TARGET_KEY) {
         invalidate_until_landed(source, names, count, INVALIDATE_KEYS,
-                                outage_deadline(source, last_moment));
-    } else if (group_invalidate(source, target, names[0],
-                                min_u64(source_deadline(source, 0), last_moment)) != L1_OK) {
+                                outage_deadline(source, deadline));
+        return;
+    }
+    l1_status status = group_invalidate(source, target, names[0], deadline);
+    if (status != L1_OK)
         source_warn(source, "the second delete of a prefix or tag failed");
-        if (!stopping)
-            second_deletes_add(source, target, names, 1);
+    if (status_is_outage(status) && !stopping) {
+        latch_wait(&source->closing, clock_now() + OUTAGE_REVIEW_INTERVAL);
+        second_deletes_add(source, target, names, 1);
     }
 }
 

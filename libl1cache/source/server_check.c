@@ -35,12 +35,13 @@ static PRINTF_LIKE(4) void find(struct examination *examination, l1_finding_kind
     examination->deadline = time_after(examination->deadline, clock_now() - began);
 }
 
+/* Some hosted servers hide fields. Nothing is said about those. */
 static void examine_memory(struct examination *examination)
 {
     const struct query *info = examination->info;
     bool write_behind = (examination->flags & L1_WRITE_BEHIND) != 0;
     struct phrase policy = server_info_text(info, "maxmemory_policy");
-    bool has_limit = server_info_number(info, "maxmemory") != 0;
+    bool has_limit = !server_info_says(info, "maxmemory", "0");
     bool evicts = strcmp(policy.text, "noeviction") != 0;
     bool spares = policy_spares_lasting_keys(policy.text);
     uint64_t lasting = server_info_keys_without_ttl(info);
@@ -48,6 +49,8 @@ static void examine_memory(struct examination *examination)
         find(examination, L1_FINDING_NO_MAXMEMORY,
              "set maxmemory to about three quarters of the memory that Redis may use",
              "maxmemory is not set, so Redis grows until the system kills it");
+    if (policy.text[0] == '\0')
+        return;
     if (!evicts)
         find(examination, L1_FINDING_NO_EVICTION,
              write_behind ? "set maxmemory-policy to volatile-lru, which spares pending writes"
@@ -62,7 +65,7 @@ static void examine_memory(struct examination *examination)
              policy.text, lasting);
     if (write_behind && !spares)
         find(examination, L1_FINDING_EVICTS_WRITES, REMEDY_FOR_EVICTED_WRITES,
-             "maxmemory-policy \"%s\" could evict pending writes", policy.text);
+             "maxmemory-policy %s could evict pending writes", policy.text);
     if ((examination->flags & L1_USE_TAGS) != 0 && has_limit && evicts)
         find(examination, L1_FINDING_EVICTS_TAGS,
              "keep Redis below maxmemory, or use noeviction, or invalidate by prefix",
@@ -76,12 +79,12 @@ static void examine_persistence(struct examination *examination)
     const struct query *info = examination->info;
     if ((examination->flags & L1_WRITE_BEHIND) == 0)
         return;
-    if (server_info_number(info, "aof_enabled") == 0)
+    if (server_info_says(info, "aof_enabled", "0"))
         find(examination, L1_FINDING_NO_PERSISTENCE,
              "set appendonly to yes, and appendfsync to everysec or always",
              "there is no append-only file, so a crash loses the pending writes since the last "
              "snapshot, or all of them without snapshots");
-    else if (strcmp(server_info_text(info, "aof_last_write_status").text, "err") == 0)
+    else if (server_info_says(info, "aof_last_write_status", "err"))
         find(examination, L1_FINDING_NO_PERSISTENCE, "see the server's log, and free its disk",
              "the append-only file cannot be written, so a crash loses pending writes");
 }

@@ -24,6 +24,11 @@ uint64_t server_info_number(const struct query *info, const char *field)
     return strtoull(server_info_text(info, field).text, NULL, 10);
 }
 
+bool server_info_says(const struct query *info, const char *field, const char *text)
+{
+    return strcmp(server_info_text(info, field).text, text) == 0;
+}
+
 /* Each database has a line such as "db0:keys=7,expires=5,avg_ttl=0". */
 uint64_t server_info_keys_without_ttl(const struct query *info)
 {

@@ -16,6 +16,8 @@ l1_status server_info_read(l1_cache *cache, unsigned slot, const char *section, 
 struct phrase server_info_text(const struct query *info, const char *field);
 uint64_t server_info_number(const struct query *info, const char *field);
 
+bool server_info_says(const struct query *info, const char *field, const char *text);
+
 /* Over all databases. */
 uint64_t server_info_keys_without_ttl(const struct query *info);
 

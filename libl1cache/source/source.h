@@ -121,6 +121,14 @@ static inline uint64_t source_deadline(const l1_source *source, uint64_t timeout
     return time_after(clock_now(), duration_option(timeout_ms, MILLISECOND, source->timeout));
 }
 
+/* When work in the background has to stop. NEVER until the source closes. */
+static inline uint64_t source_last_moment(l1_source *source)
+{
+    return latch_is_open(&source->closing)
+               ? time_after(source->close_by, source->cache->settings.timeout)
+               : NEVER;
+}
+
 /* Whether Redis gave no answer, as opposed to a refusal. */
 static inline bool status_is_outage(l1_status status)
 {

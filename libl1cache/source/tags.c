@@ -121,7 +121,7 @@ static l1_status unlist(l1_source *source, l1_bytes list, struct command pairs, 
 {
     struct script_call call = {
         .lua = LUA(TAGS_REMOVE, "a change to a tag"), .keys = COMMAND(list), .arguments = pairs};
-    return query_script(source->cache, &call, deadline, NULL);
+    return query_script(source->cache, &call, outage_deadline(source, deadline), NULL);
 }
 
 struct purge {
@@ -156,10 +156,10 @@ l1_status tags_invalidate(l1_source *source, l1_bytes tag, uint64_t deadline)
     struct script_call mark = {.lua = LUA(TAGS_MARK, "the invalidation of a tag"),
                                .keys = COMMAND(l1_str(source->tags.log)),
                                .arguments = COMMAND(purge.list)};
-    l1_status status = query_script(source->cache, &mark, deadline, NULL);
+    l1_status status = query_script(source->cache, &mark, outage_deadline(source, deadline), NULL);
     if (status == L1_OK)
-        status = scan_members(&(struct scan){source->cache, deadline, purge_page, &purge}, "ZSCAN",
-                              purge.list);
+        status =
+            scan_members(&(struct scan){source, deadline, purge_page, &purge}, "ZSCAN", purge.list);
     free(memory);
     return status;
 }

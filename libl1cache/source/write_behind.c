@@ -28,8 +28,8 @@ enum verdict {
 };
 
 enum {
-    REPLY_VERDICT,
     REPLY_VERSION,
+    REPLY_VERDICT,
     REPLY_TEXT
 };
 

@@ -10,14 +10,21 @@ local function append(list, first, second)
   list[#list + 1] = second
 end
 
--- One command for a whole list, in pieces that fit Lua's stack.
+-- One command for a whole list, on the key `name` if there is one, in pieces that fit Lua's stack.
 local function call_for_all(command, name, list)
   for first = 1, #list, 2000 do
-    redis.call(command, name, unpack(list, first, math.min(first + 1999, #list)))
+    local last = math.min(first + 1999, #list)
+    if name then
+      redis.call(command, name, unpack(list, first, last))
+    else
+      redis.call(command, unpack(list, first, last))
+    end
   end
 end
 
-local function lowest_score(name) return tonumber(redis.call('ZRANGE', name, 0, 0, 'WITHSCORES')[2]) end
+local function lowest_score(name)
+  return tonumber(redis.call('ZRANGE', name, 0, 0, 'WITHSCORES')[2])
+end
 
 -- The stamp of the flusher that has the key, the largest batch for it, its failures, and why.
 local function note_of(key)

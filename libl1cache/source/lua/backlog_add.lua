@@ -1,5 +1,6 @@
 -- Accepts a write-behind write. If the key and its companion are declared too, as the last two
--- KEYS, it updates them in the same step. Returns a verdict, the version and a text.
+-- KEYS, it updates them in the same step. Returns the version, a verdict and a text, or as is
+-- quicker, just the version.
 local ACCEPTED, BATCH_FULL, BACKLOG_FULL, NEEDS_START, AWAITS_START, NOT_A_NUMBER, OVERFLOWS =
   0, 1, 2, 3, 4, 5, 6
 local records, queue, aside = KEYS[1], KEYS[2], KEYS[3]
@@ -10,7 +11,7 @@ local field = '=' .. key
 local clock, old = unpack(redis.call('HMGET', records, 'clock', field))
 -- One more than there are writes, because of the clock.
 local fields = not old and redis.call('HLEN', records)
-if fields and fields > tonumber(limit) then return {BACKLOG_FULL} end
+if fields and fields > tonumber(limit) then return {0, BACKLOG_FULL} end
 
 if kind == 'c' then
   local trace_key = KEYS[4]
@@ -21,14 +22,14 @@ if kind == 'c' then
     -- A write that was flushed since the caller asked the origin would have removed the token.
     start = loaded
   elseif was == 'w' and ends > now and ends <= now + lease then
-    return {AWAITS_START}
+    return {0, AWAITS_START}
   elseif not old and (was == 'w' or ends <= now) then
     -- A flushed total holds for as long as it is also what is cached.
     local cached = companion and redis.pcall('GET', key)
     if was ~= 'c' or (cached ~= start and digest ~= redis.sha1hex(start)) then
       if was ~= 'w' then start = new_token end
       redis.call('SET', trace_key, string.format('w%016d', now + lease) .. start, 'PX', 3600000)
-      return {NEEDS_START, 0, start}
+      return {0, NEEDS_START, start}
     end
   elseif was == 'd' then
     start = '0'
@@ -49,7 +50,7 @@ if kind == 'c' then
     redis.call('HDEL', records, 'sum')
   end
   if refusal and was == 'w' then redis.call('DEL', trace_key) end
-  if refusal then return {refusal} end
+  if refusal then return {0, refusal} end
 end
 
 local version = math.max(now, (tonumber(clock) or 0) + 1, least + 1)
@@ -58,7 +59,8 @@ local digits = string.format('%016d', version)
 redis.call('HSET', records, 'clock', digits, field, kind .. digits .. value)
 local verdict = ACCEPTED
 if not old or redis.call('ZREM', aside, key) == 1 then
-  redis.call('ZADD', queue, digits, key)
+  -- A flush that has begun still waits for a write that was set aside, through its successor.
+  redis.call('ZADD', queue, old and old:sub(2, 17) or digits, key)
   batch_size = tonumber(batch_size)
   if (fields or batch_size) >= batch_size and redis.call('ZCARD', queue) >= batch_size then
     verdict = BATCH_FULL
@@ -70,6 +72,7 @@ if companion and ms == '' then
   redis.call('DEL', key, companion)
 elseif companion then
   put(key, value, ms)
-  if companion_record ~= '' then put(companion, companion_record, ms) else redis.call('DEL', companion) end
+  put_companion(companion, companion_record, ms)
 end
-return {verdict, version, kind == 'c' and value or nil}
+if kind == 'c' then return {version, verdict, value} end
+return verdict == ACCEPTED and version or {version, verdict}

@@ -3,15 +3,17 @@
 -- positions of those that were set aside.
 --include backlog.lua
 --include now.lua
-local stamp, lag_ms, counter_ms, most_failures = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local FIRST_PAUSE, LONGEST_PAUSE, PAUSE_ASIDE = 50000, 30000000, 60000000
+local stamp, lag_ms = tonumber(ARGV[1]), tonumber(ARGV[2])
+local counter_ms, most_failures = tonumber(ARGV[3]), tonumber(ARGV[4])
+-- The longest is short enough for a flush or a close to see a retry.
+local FIRST_PAUSE, LONGEST_PAUSE, PAUSE_ASIDE = 50000, 2000000, 60000000
 local count = #KEYS - 6
-local released, flushed, requeued, set_aside = {}, {}, {}, {}
+local released, flushed, requeued, untraced, set_aside = {}, {}, {}, {}, {}
 
 local function leave_trace(trace_key, record)
   local kind = record:sub(1, 1)
   local ms = math.max(lag_ms, kind == 'c' and counter_ms or 0)
-  if ms == 0 then return redis.call('DEL', trace_key) end
+  if ms == 0 then return append(untraced, trace_key) end
   local ends = lag_ms > 0 and now + lag_ms * 1000 or 0
   redis.call('SET', trace_key, string.format('%s%016d', kind, ends) .. record:sub(18), 'PX', ms)
 end
@@ -43,10 +45,15 @@ for i = 1, count do
       append(set_aside, i - 1)
       pause = PAUSE_ASIDE
     end
-    if outcome == 'rejected' then redis.call('ZREM', timers, key) else redis.call('ZADD', timers, now + pause, key) end
+    if outcome == 'rejected' then
+      redis.call('ZREM', timers, key)
+    else
+      redis.call('ZADD', timers, now + pause, key)
+    end
   end
 end
 call_for_all('ZADD', queue, requeued)
+call_for_all('DEL', nil, untraced)
 call_for_all('ZREM', held, released)
 call_for_all('ZREM', timers, released)
 call_for_all('HDEL', notes, released)

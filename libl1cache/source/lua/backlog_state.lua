@@ -5,5 +5,5 @@
 local clock = tonumber(redis.call('HGET', records, 'clock'))
 local oldest = math.min(lowest_score(queue) or math.huge, lowest_score(held) or math.huge)
 if oldest == math.huge then oldest, now = 0, 0 end
-return {clock or 0, redis.call('HLEN', records) - (clock and 1 or 0), redis.call('ZCARD', aside), oldest,
-  math.max(now - oldest, 0)}
+local pending = redis.call('HLEN', records) - (clock and 1 or 0)
+return {clock or 0, pending, redis.call('ZCARD', aside), oldest, math.max(now - oldest, 0)}

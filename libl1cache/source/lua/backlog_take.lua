@@ -2,14 +2,15 @@
 -- its stamp, whether they are retries, and each key and record; or 0 and how long to wait.
 --include backlog.lua
 --include now.lua
-local size, interval, urgent, lease = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local prefers_queue = ARGV[5] == '1'
+local size, interval, urgent = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+local lease, prefers_queue = tonumber(ARGV[4]), ARGV[5] == '1'
 local MAX_BYTES = 4194304
 
 -- Times far ahead were written before the clock was set back, and count as due.
 local retries = redis.call('ZRANGEBYSCORE', timers, '-inf', now, 'LIMIT', 0, size)
 if #retries == 0 then
-  retries = redis.call('ZRANGEBYSCORE', timers, now + 2 * lease + 120000000, '+inf', 'LIMIT', 0, size)
+  local far_ahead = now + 2 * lease + 120000000
+  retries = redis.call('ZRANGEBYSCORE', timers, far_ahead, '+inf', 'LIMIT', 0, size)
 end
 local oldest = lowest_score(queue)
 local is_due = oldest and (oldest <= urgent or oldest + interval <= now or oldest > now + 1000000 or
@@ -22,7 +23,8 @@ ignore_full_memory()
 local stamp = math.max(now, (tonumber(redis.call('HGET', records, 'clock')) or 0) + 1)
 local digits, deadline = string.format('%016d', stamp), string.format('%d', now + lease)
 local takes_queue = is_due and (prefers_queue or #retries == 0)
-local reply, keys, sinces, deadlines, new_notes, bytes = {stamp, takes_queue and 0 or 1}, {}, {}, {}, {}, 0
+local reply = {stamp, takes_queue and 0 or 1}
+local keys, sinces, deadlines, new_notes, bytes = {}, {}, {}, {}, 0
 
 local function take(key, since, note)
   local record = redis.call('HGET', records, '=' .. key)
@@ -37,7 +39,8 @@ local function take(key, since, note)
 end
 
 if takes_queue then
-  local waiting, note = redis.call('ZRANGE', queue, 0, size - 1, 'WITHSCORES'), digits .. ' ' .. size .. ' 0 '
+  local waiting = redis.call('ZRANGE', queue, 0, size - 1, 'WITHSCORES')
+  local note = digits .. ' ' .. size .. ' 0 '
   for i = 1, #waiting, 2 do
     if bytes >= MAX_BYTES then break end
     take(waiting[i], waiting[i + 1], note)
@@ -47,7 +50,8 @@ else
     local _, largest, failures = note_of(key)
     size = math.min(size, largest)
     if #keys >= size or bytes >= MAX_BYTES then break end
-    take(key, redis.call('ZSCORE', held, key), digits .. ' ' .. largest .. ' ' .. failures .. ' ')
+    local since = redis.call('ZSCORE', held, key) or redis.call('ZSCORE', queue, key)
+    take(key, since, digits .. ' ' .. largest .. ' ' .. failures .. ' ')
   end
 end
 redis.call('HSET', records, 'clock', digits)

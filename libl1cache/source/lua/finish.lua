@@ -9,7 +9,7 @@ local owned = redis.call('GET', companion) == lease
 if owned and action ~= 'release' and type(present) ~= 'table' and
   (present and redis.sha1hex(present) or '') == digest then
   if action == 'value' then put(key, value, ms) else redis.call('DEL', key) end
-  if record ~= '' then put(companion, record, ms) else redis.call('DEL', companion) end
+  put_companion(companion, record, ms)
   return 1
 end
 

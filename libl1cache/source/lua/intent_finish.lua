@@ -9,5 +9,5 @@ if (redis.call('GET', companion) or ''):sub(1, #intent) ~= intent or type(presen
   return redis.call('DEL', key, companion)
 end
 put(key, value, ms)
-if record ~= '' then put(companion, record, ms) else redis.call('DEL', companion) end
+put_companion(companion, record, ms)
 return 0
