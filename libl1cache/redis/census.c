@@ -76,18 +76,47 @@ static void note_failure(struct census_round *round, const struct error *failure
         round->failure = *failure;
 }
 
+static bool is_better(const struct census *census, const struct view *view, bool is_behind)
+{
+    const struct census_round *round = &census->round;
+    if (round->best.owners == NULL || is_behind != round->is_behind)
+        return round->best.owners == NULL || !is_behind;
+    /* At one epoch, a change wins: leaving a node costs entries, and staying may be wrong. */
+    return view->epoch > round->best.epoch ||
+           (view->epoch == round->best.epoch && is_cluster(census) &&
+            roster_matches(census->roster, &round->best));
+}
+
+static void consider(struct census *census, struct view *view)
+{
+    struct census_round *round = &census->round;
+    bool is_behind = view_is_behind(view, &census->view);
+    if (is_better(census, view, is_behind)) {
+        view_clear(&round->best);
+        round->best = *view;
+        round->is_behind = is_behind;
+    } else {
+        view_clear(view);
+    }
+}
+
 static void hear(struct census *census, struct view *view)
 {
     struct census_round *round = &census->round;
     /* One node may have been reached at two addresses. */
-    if (round->heard == 0 || !is_cluster(census) || view->witness != round->best.witness)
+    if (round->heard == 0 || !is_cluster(census) || view->witness != round->first_witness)
         round->heard++;
-    /* At one epoch, a change wins: leaving a node costs entries, and staying may be wrong. */
-    if (round->best.owners == NULL || view->epoch > round->best.epoch ||
-        (view->epoch == round->best.epoch && is_cluster(census) &&
-         roster_matches(census->roster, &round->best))) {
-        view_clear(&round->best);
-        round->best = *view;
+    if (round->heard == 1)
+        round->first_witness = view->witness;
+    consider(census, view);
+}
+
+/* It vouches for nothing, but a witness that is always too slow may be the only one who knows. */
+static void hear_late(struct census *census, struct view *view)
+{
+    if (view->epoch > census->view.epoch && census->view.owners != NULL) {
+        consider(census, view);
+        hub_suspect(census->hub);
     } else {
         view_clear(view);
     }
@@ -108,7 +137,7 @@ static void collect_answers(struct census *census)
         question_release(witness->question);
         witness->question = NULL;
         if (!round->open || witness->round != round->number)
-            view_clear(&view);
+            hear_late(census, &view);
         else if (status == L1_OK)
             hear(census, &view);
         else
@@ -197,8 +226,7 @@ static void fail_round(struct census *census)
 /* Going back to an older epoch's primary would undo a failover. */
 static bool is_outdated(struct census *census, uint64_t now)
 {
-    const struct view *best = &census->round.best;
-    if (best->epoch >= census->view.epoch || roster_matches(census->roster, best))
+    if (!census->round.is_behind)
         return false;
     if (census->outdated_since == 0)
         census->outdated_since = now;
@@ -275,10 +303,12 @@ static uint64_t next_round_at(struct census *census, bool urgent)
 static void open_round(struct census *census)
 {
     struct census_round *round = &census->round;
-    view_clear(&round->best);
     census->hub->suspicious = false;
-    *round =
-        (struct census_round){.number = round->number + 1, .started = clock_now(), .open = true};
+    *round = (struct census_round){.number = round->number + 1,
+                                   .started = clock_now(),
+                                   .open = true,
+                                   .best = round->best,
+                                   .is_behind = round->is_behind};
 }
 
 uint64_t census_tick(struct census *census, uint64_t now, bool urgent)
@@ -290,8 +320,10 @@ uint64_t census_tick(struct census *census, uint64_t now, bool urgent)
     else if (is_cluster(census) && !census->round.open)
         scouts_recall(&census->scouts);
 
-    if (census->round.open && now > time_after(census->due, OVERSLEPT))
+    if (census->round.open && now > time_after(census->due, OVERSLEPT)) {
+        view_clear(&census->round.best);
         open_round(census);
+    }
     collect_answers(census);
     if (!census->round.open)
         census->due = next_round_at(census, urgent || ready < primaries);

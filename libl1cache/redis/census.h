@@ -22,7 +22,9 @@ struct census_round {
     uint64_t number, started;
     bool open;
     size_t asked, heard;
+    uint64_t first_witness;
     struct view best;
+    bool is_behind;       /* the best, of the view that was adopted */
     struct error failure; /* the most telling; its status is L1_OK while there is none */
 };
 

@@ -255,6 +255,7 @@ static void on_reply_end(void *context)
     struct request *request = connection->answering;
     if (++request->replies == request->commands) {
         connection->answering = NULL;
+        request->session = connection->session;
         request_complete(request);
         CK_STAILQ_INSERT_TAIL(&connection->answered, request, link);
     }

@@ -77,6 +77,7 @@ struct connection {
 
     /* The reader's. */
     struct decoder decoder;
+    uint64_t session;
     struct request *answering;
     struct request_list answered; /* complete, with their waiters still to be woken */
 

@@ -161,8 +161,10 @@ static uint64_t give_up_at(const struct dispatch *dispatch, const struct journey
 static void take_in(struct dispatch *dispatch, struct journey *journey, uint64_t now)
 {
     reroute(journey->request, NULL);
+    if (journey->detour == DETOUR_MOVED || journey->detour == DETOUR_ASK)
+        journey->target = *view_translate(&dispatch->census->view, &journey->target);
     if (journey->detour == DETOUR_MOVED) {
-        unsigned slot = journey->request->slot;
+        unsigned slot = journey->slot;
         roster_assign(dispatch->roster, slot, slot,
                       roster_engage(dispatch->roster, &journey->target));
         hub_suspect(dispatch->hub);
@@ -183,7 +185,7 @@ static struct node *destination(struct dispatch *dispatch, struct journey *journ
 {
     struct node *node = journey->detour == DETOUR_ASK
                             ? roster_engage(dispatch->roster, &journey->target)
-                            : roster_owner(dispatch->roster, journey->request->slot);
+                            : roster_owner(dispatch->roster, journey->slot);
     if (!dispatch_is_open(dispatch, journey->began)) {
         if (census_trouble(dispatch->census, cause) == L1_OK)
             error_format(cause, L1_ERR_TIMEOUT,
@@ -192,7 +194,7 @@ static struct node *destination(struct dispatch *dispatch, struct journey *journ
     }
     if (node == NULL)
         error_format(cause, L1_ERR_UNAVAILABLE, "no node of the cluster serves slot %u",
-                     (unsigned)journey->request->slot);
+                     journey->slot);
     else if (journey->cause.status != L1_OK)
         *cause = journey->cause;
     else
@@ -205,7 +207,7 @@ static bool is_hopeless(const struct dispatch *dispatch, const struct journey *j
 {
     if (cause->status != L1_ERR_UNAVAILABLE)
         return cause->status != L1_ERR_TIMEOUT;
-    struct node *owner = roster_owner(dispatch->roster, journey->request->slot);
+    struct node *owner = roster_owner(dispatch->roster, journey->slot);
     return dispatch->hub->settings->fail_fast &&
            (owner == NULL || dispatch->census->troubled ||
             connection_attempt(node_connection(owner, journey->request->type->tracked), NULL) < 0);

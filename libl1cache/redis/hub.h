@@ -25,8 +25,9 @@ struct hub {
     _Atomic enum deployment deployment;
     /* The owners of the slots were right at this time. NEVER where nobody could say otherwise. */
     _Atomic uint64_t vouched;
-    atomic_bool suspicious;   /* something hints that they have changed */
-    _Atomic uint64_t version; /* see topology_version */
+    atomic_bool suspicious;         /* something hints that they have changed */
+    atomic_bool lacks_transactions; /* the ACL refuses MULTI */
+    _Atomic uint64_t version;       /* see topology_version */
 };
 
 static inline void hub_suspect(struct hub *hub)

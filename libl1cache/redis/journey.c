@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "redis/refusal.h"
+#include "redis/slot.h"
 
 #define ENCODED(length, name) WORD("*1\r\n$" #length "\r\n" name "\r\n")
 
@@ -61,6 +62,7 @@ struct journey *journey_new(struct request *request, void (*halt)(struct journey
     journey->halt = halt;
     journey->owner = owner;
     journey->began = now;
+    journey->slot = request->slot;
     start_over(journey);
     return journey;
 }
@@ -73,12 +75,17 @@ void journey_fail(struct journey *journey, const struct error *cause)
 
 /* ---- Replies ---- */
 
-/* MOVED SLOT HOST:PORT, or ASK likewise. */
-static bool read_target(struct leg *leg, l1_bytes text, struct address *target)
+/* MOVED SLOT HOST:PORT, or ASK likewise. Our own slot was a guess if the command is unknown. */
+static bool read_target(struct leg *leg, l1_bytes text)
 {
+    struct journey *journey = leg->journey;
+    uint64_t slot = 0;
     text_take(&text, ' ');
-    text_take(&text, ' ');
-    return address_parse(target, text, &leg->connection->address);
+    if (!text_to_number(text_take(&text, ' '), SLOTS - 1, &slot) ||
+        !address_parse(&journey->target, text, &leg->connection->address))
+        return false;
+    journey->slot = (unsigned)slot;
+    return true;
 }
 
 /* Whether the reply says that the command was not carried out, and may be elsewhere or later. */
@@ -97,7 +104,7 @@ static bool is_detour(struct leg *leg, const struct reply_part *reply)
     if (!is_one || journey->detour != DETOUR_NONE)
         return is_one;
     journey->detour = DETOUR_LATER;
-    if (redirected && read_target(leg, reply->bytes, &journey->target))
+    if (redirected && read_target(leg, reply->bytes))
         journey->detour = moved ? DETOUR_MOVED : DETOUR_ASK;
     refusal_explain(&journey->cause, reply, "a command until the timeout", NULL,
                     "check that the cluster's nodes agree on their slots");
@@ -128,6 +135,13 @@ static void take_exec(struct leg *leg, const struct reply_part *part)
         pass_on(leg, part->position, &unwrapped);
 }
 
+static void note_lack_of_transactions(struct hub *hub)
+{
+    if (!atomic_exchange(&hub->lacks_transactions, true))
+        log_line(hub->settings->log, L1_LOG_WARNING,
+                 "each write takes two round trips, because the ACL lacks +multi +exec");
+}
+
 static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
 {
     struct leg *leg = CONTAINER_OF(request, struct leg, request);
@@ -140,6 +154,8 @@ static void on_reply(struct request *request, unsigned command, const struct rep
     }
     if (leg->framing != FRAMING_NONE && command-- == 0) {
         leg->is_queueing = leg->framing == FRAMING_TRANSACTION && part->type == REPLY_STATUS;
+        if (leg->framing == FRAMING_TRANSACTION && refusal_is(part, "NOPERM"))
+            note_lack_of_transactions(leg->connection->hub);
         return;
     }
     command += leg->first;
@@ -200,6 +216,7 @@ static void on_complete(struct request *request)
         request_fail(journey->request, failure);
     }
     leg->arrived = journey->owed == 0 || (request->status < 0 && journey->request->status < 0);
+    journey->request->session = request->session;
     if (leg->arrived)
         request_complete(journey->request);
     else
@@ -247,6 +264,10 @@ struct request *journey_leg(struct journey *journey, struct node *node)
     struct request *request = journey->request;
     struct connection *connection = node_connection(node, request->type->tracked);
     enum framing framing = framing_for(journey, connection);
+    if (framing == FRAMING_TRANSACTION && connection->hub->lacks_transactions) {
+        framing = FRAMING_NONE;
+        journey->stepwise = true;
+    }
     unsigned first = journey->stepwise ? (unsigned)__builtin_ctz(journey->owed) : 0;
 
     l1_bytes pieces[3];

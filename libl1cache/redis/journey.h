@@ -23,7 +23,7 @@ struct journey {
     void (*halt)(struct journey *journey);
     void *owner;
     uint64_t began, resume_at;
-    unsigned detours;
+    unsigned slot, detours;
 
     enum detour detour;
     uint8_t owed;       /* a bit for each command that has had no real reply */

@@ -6,7 +6,7 @@
 struct question {
     struct request request;
     struct hub *hub;
-    struct address witness;
+    struct asking asking;
     atomic_bool answered;
     struct view view;
 
@@ -27,14 +27,10 @@ static void on_nodes(struct request *request, unsigned command, const struct rep
     struct question *question = question_of(request);
     if (part->depth != 0)
         return;
-    /* Whoever reached the cluster by a name can look up the names that its nodes announce. */
-    const struct address *seed = question->hub->settings->url.hosts;
-    bool prefers_names = seed->port != 0 && !host_is_numeric(seed->host);
     struct error error;
     if (part->type != REPLY_STRING)
         request_refuse(request, part, "CLUSTER NODES", NULL);
-    else if (view_of_cluster(&question->view, part->bytes, &question->witness, prefers_names,
-                             &error) != L1_OK)
+    else if (view_of_cluster(&question->view, part->bytes, &question->asking, &error) != L1_OK)
         request_fail(request, &error);
 }
 
@@ -109,7 +105,13 @@ struct question *question_ask(struct connection *connection)
     if (question == NULL)
         return NULL;
     question->hub = connection->hub;
-    question->witness = connection->address;
+    /* Whoever reached the cluster by a name can look up the names that its nodes announce. */
+    const struct address *seed = connection->hub->settings->url.hosts;
+    question->asking = (struct asking){
+        .witness = connection->address,
+        .knows_witness = connection->purpose == FOR_TRACKING,
+        .prefers_names = seed->port != 0 && !host_is_numeric(seed->host),
+    };
     connection_submit_one(connection, &question->request, DO_NOT_READ);
     return question;
 }
@@ -120,7 +122,7 @@ l1_status question_answer(struct question *question, struct view *view, struct e
     if (!atomic_load_explicit(&question->answered, memory_order_acquire))
         return L1_NOT_CACHED;
     struct request *request = &question->request;
-    struct phrase witness = address_phrase(&question->witness);
+    struct phrase witness = address_phrase(&question->asking.witness);
     if (request->status == L1_ERR_UNAVAILABLE && request->replies < request->commands)
         return error_format(error, request->status, "lost the connection to %s", witness.text);
     if (request->status < 0)

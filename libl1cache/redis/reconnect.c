@@ -237,7 +237,7 @@ static void on_greeted(void *context, const struct error *failure)
     if (failure == NULL) {
         connection->ready_since = clock_now();
         if (connection->purpose == FOR_COMMANDS)
-            connection->hub->version++;
+            connection->session = ++connection->hub->version;
         if (connection->tracking != NULL)
             connection->tracking->ready(connection);
         log_line(log_of(connection), L1_LOG_INFO, "%s connection to Redis at %s is ready",

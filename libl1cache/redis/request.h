@@ -54,6 +54,7 @@ struct request {
     uint64_t deadline;              /* of the caller that made it */
     struct connection *_Atomic via; /* the latest, for messages */
     struct node *expected;          /* with `reroute`: where its maker takes it to be going */
+    uint64_t session; /* once it is complete: a number that only the socket that answered has */
     char *wire;
     size_t wire_len;
     uint16_t slot;

@@ -181,6 +181,16 @@ void tls_context_close(struct tls_context *context)
 
 /* ---- Names ---- */
 
+static bool is_bare_discovery(const struct tls *tls)
+{
+    const struct redis_url *url = tls->context->url;
+    for (size_t i = 0; i < url->host_count; i++) {
+        if (strcmp(url->hosts[i].host, tls->host) == 0)
+            return false;
+    }
+    return host_is_numeric(tls->host);
+}
+
 /*
  * The names that the server may go by, or NULL after the last. Clusters and Sentinels often tell of
  * a server by its IP address, while its certificate has only the name in the URL.
@@ -192,7 +202,9 @@ static const char *name_of(const struct tls *tls, size_t index)
         return index == 0 ? context->server_name.host : NULL;
     if (index == 0)
         return tls->host;
-    return index <= context->url->host_count ? context->url->hosts[index - 1].host : NULL;
+    return index <= context->url->host_count && is_bare_discovery(tls)
+               ? context->url->hosts[index - 1].host
+               : NULL;
 }
 
 static size_t len_without_root(const char *name)

@@ -34,17 +34,49 @@ l1_status view_of_one(struct view *view, const struct address *primary, uint64_t
     if (!allocate(view, 1, 1))
         return no_memory(error);
     view->epoch = epoch;
-    view->members[0] = (struct member){*primary, true};
+    view->members[0] = (struct member){.address = *primary, .epoch = epoch};
     view->member_count = view->primary_count = view->owners[0] = 1;
     return L1_OK;
+}
+
+static const struct member *witness_of(const struct view *view)
+{
+    for (size_t i = 0; i < view->member_count; i++) {
+        if (view->members[i].is_witness)
+            return &view->members[i];
+    }
+    return NULL;
+}
+
+bool view_is_behind(const struct view *view, const struct view *known)
+{
+    const struct member *witness = witness_of(view);
+    for (unsigned slot = 0; slot < known->slot_count; slot++) {
+        if (view->owners[slot] == 0 || known->owners[slot] == 0)
+            continue;
+        const struct member *claimed = &view->members[view->owners[slot] - 1];
+        const struct member *owner = &known->members[known->owners[slot] - 1];
+        if (claimed->epoch < owner->epoch && !address_equals(&claimed->address, &owner->address) &&
+            (witness == NULL || !address_equals(&witness->address, &owner->address)))
+            return true;
+    }
+    return false;
+}
+
+const struct address *view_translate(const struct view *view, const struct address *address)
+{
+    for (size_t i = 0; i < view->member_count; i++) {
+        if (address_equals(&view->members[i].alias, address))
+            return &view->members[i].address;
+    }
+    return address;
 }
 
 /* ---- CLUSTER NODES ---- */
 
 struct reading {
     struct view *view;
-    const struct address *witness;
-    bool prefers_names;
+    const struct asking *asking;
     size_t failing; /* primaries */
     size_t claimed; /* slots, once for each claim */
 };
@@ -59,18 +91,23 @@ static bool has_flag(l1_bytes flags, const char *flag)
 }
 
 /* IP:PORT@BUS_PORT[,HOSTNAME[,NAME=VALUE]...]. Only the witness may leave its own IP out. */
-static bool read_address(const struct reading *reading, l1_bytes text, bool is_witness,
-                         struct address *address)
+static bool read_address(const struct asking *asking, l1_bytes text, struct member *member)
 {
     l1_bytes ports = text_take(&text, ',');
     l1_bytes name = text_take(&text, ',');
     l1_bytes endpoint = text_take(&ports, '@');
     bool has_ip = endpoint.len != 0 && memrchr(endpoint.data, ':', endpoint.len) != endpoint.data;
-    if (!(has_ip || is_witness) || !address_parse(address, endpoint, reading->witness))
+    struct address numeric;
+    if (!(has_ip || member->is_witness) || !address_parse(&numeric, endpoint, &asking->witness))
         return false;
-    struct address named = *address;
-    if (reading->prefers_names && address_set_host(&named, name))
-        *address = named;
+    struct address named = numeric;
+    if (!address_set_host(&named, name))
+        named = numeric;
+    member->address = asking->prefers_names ? named : numeric;
+    member->alias = asking->prefers_names ? numeric : named;
+    /* A node that restarts at a new IP goes on giving the old one. Only its peers have it right. */
+    if (member->is_witness && asking->knows_witness)
+        member->address = asking->witness;
     return true;
 }
 
@@ -111,28 +148,26 @@ static bool read_line(struct reading *reading, l1_bytes line)
     l1_bytes fields[FIELDS];
     for (size_t i = 0; i < FIELDS; i++)
         fields[i] = text_take(&line, ' ');
-    bool is_witness = has_flag(fields[FLAGS], "myself");
-    if (is_witness)
+    struct member *member = &view->members[view->member_count];
+    member->is_witness = has_flag(fields[FLAGS], "myself");
+    if (member->is_witness)
         view->witness = XXH3_64bits(fields[ID].data, fields[ID].len);
 
-    struct member *member = &view->members[view->member_count];
-    bool has_address = read_address(reading, fields[ADDRESS], is_witness, &member->address);
-    uint64_t epoch = 0;
+    bool has_address = read_address(reading->asking, fields[ADDRESS], member);
     bool owns = false;
-    if (!text_to_number(fields[EPOCH], UINT64_MAX, &epoch) ||
+    if (!text_to_number(fields[EPOCH], UINT64_MAX, &member->epoch) ||
         !read_slots(reading, line, has_address ? (uint16_t)(view->member_count + 1) : 0, &owns))
         return false;
-    member->owns_slots = owns;
     view->member_count += has_address;
     view->primary_count += owns;
     reading->failing +=
         owns && (has_flag(fields[FLAGS], "fail") || has_flag(fields[FLAGS], "fail?"));
-    view->epoch = max_u64(view->epoch, owns ? epoch : 0);
+    view->epoch = max_u64(view->epoch, owns ? member->epoch : 0);
     return true;
 }
 
-l1_status view_of_cluster(struct view *view, l1_bytes text, const struct address *witness,
-                          bool prefers_names, struct error *error)
+l1_status view_of_cluster(struct view *view, l1_bytes text, const struct asking *asking,
+                          struct error *error)
 {
     size_t lines = 1;
     for (l1_bytes rest = text; rest.len != 0; lines++)
@@ -142,7 +177,7 @@ l1_status view_of_cluster(struct view *view, l1_bytes text, const struct address
     if (!allocate(view, lines, SLOTS))
         return no_memory(error);
 
-    struct reading reading = {.view = view, .witness = witness, .prefers_names = prefers_names};
+    struct reading reading = {.view = view, .asking = asking};
     while (text.len != 0) {
         l1_bytes line = text_take(&text, '\n');
         line = text_take(&line, '\r');
@@ -158,6 +193,7 @@ l1_status view_of_cluster(struct view *view, l1_bytes text, const struct address
     if (2 * reading.failing >= view->primary_count)
         return error_format(error, L1_ERR_UNAVAILABLE,
                             "the cluster is down: %s has lost touch with %zu of its %zu primaries",
-                            address_phrase(witness).text, reading.failing, view->primary_count);
+                            address_phrase(&asking->witness).text, reading.failing,
+                            view->primary_count);
     return L1_OK;
 }

@@ -8,7 +8,9 @@
 
 struct member {
     struct address address;
-    bool owns_slots;
+    struct address alias; /* its IP if that is its name, or the reverse; redirections use either */
+    uint64_t epoch;
+    bool is_witness;
 };
 
 struct view {
@@ -22,13 +24,25 @@ struct view {
 
 /* Each fills in a zeroed view, which needs view_clear also after a failure. */
 
+struct asking {
+    struct address witness;
+    bool knows_witness; /* it is a member's address, which the member itself may have out of date */
+    bool prefers_names;
+};
+
 /* From CLUSTER NODES. A node that is cut off from most primaries cannot know, and fails. */
-l1_status view_of_cluster(struct view *view, l1_bytes text, const struct address *witness,
-                          bool prefers_names, struct error *error);
+l1_status view_of_cluster(struct view *view, l1_bytes text, const struct asking *asking,
+                          struct error *error);
 
 l1_status view_of_one(struct view *view, const struct address *primary, uint64_t epoch,
                       struct error *error);
 
 void view_clear(struct view *view);
+
+/* Whether it gives a slot back to an older epoch, on the word of any but the slot's known owner. */
+bool view_is_behind(const struct view *view, const struct view *known);
+
+/* The address that the view has for the server which a redirection names. */
+const struct address *view_translate(const struct view *view, const struct address *address);
 
 #endif
