@@ -3,16 +3,6 @@
 
 #include <math.h>
 
-#define assert_refuses(t, field, bad)                                                              \
-    do {                                                                                           \
-        l1_source_options good = (t)->source_options;                                              \
-        (t)->source_options.field = (bad);                                                         \
-        assert_fails(try_open_source(t, (t)->cache), L1_ERR_INVALID, #field);                      \
-        (t)->source_options = good;                                                                \
-    } while (0)
-
-#define assert_invalid(call) assert_status(call, L1_ERR_INVALID)
-
 CASE(a_bad_option_is_named)
 {
     open_cache(t);

@@ -4,7 +4,6 @@
 #include "child.h"
 
 #include <signal.h>
-#include <sys/wait.h>
 
 enum {
     LEASE_MS = 600 /* renewed in time even on a busy machine */
@@ -89,7 +88,7 @@ static void take_over_from_a_killed_holder(fixture *t)
     WAIT_UNTIL(find_companion(t, "row:1").len > 0);
     call *waiter = start_waiter(open_source(t), "row:1");
     kill(holder, SIGKILL);
-    assert_int_equal(waitpid(holder, NULL, 0), holder);
+    child_await_signal(holder, SIGKILL);
     assert_outcome(waiter, "row:1");
     assert_stored(t, "row:1", "row:1");
     assert_int_equal(t->origin.loads, 1);

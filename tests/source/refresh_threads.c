@@ -126,17 +126,10 @@ CASE(the_queue_is_bounded_and_drains_and_then_loads_stop)
     await_read(t->source, "row:1999", "row:1999");
 }
 
-static const char *close_source(void *source)
-{
-    l1_source_close(source);
-    return SUCCEEDED;
-}
-
 CASE(closing_waits_for_the_running_refresh_and_drops_the_queued)
 {
     flood_the_queue(t);
-    t->source_count = 0;
-    call *closing = start_call(close_source, t->source);
+    call *closing = start_close(t, t->source);
     assert_false(call_has_ended(closing));
     origin_release(&t->origin);
     assert_outcome(closing, SUCCEEDED);

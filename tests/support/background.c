@@ -140,6 +140,11 @@ void finish_calls(void)
     }
 }
 
+void forget_calls(void)
+{
+    started_calls = NULL;
+}
+
 typedef struct worker {
     pthread_t thread;
     pthread_barrier_t *start;

@@ -25,6 +25,9 @@ const char *call_outcome(call *self);
 /* Waits for every call that was started, and frees it. */
 void finish_calls(void);
 
+/* For a child, which does not have the threads of its parent's calls. */
+void forget_calls(void);
+
 /* Runs `body` on `count` threads that start together, and waits for them all. */
 void run_threads(size_t count, void (*body)(void *context, size_t index), void *context);
 

@@ -9,8 +9,13 @@
 
 pid_t child_start(fixture *t, void (*body)(fixture *t))
 {
+    /* No other thread may hold these as they are copied. */
+    pthread_mutex_lock(&t->origin.lock);
+    pthread_mutex_lock(&t->log.lock);
     fflush(NULL);
     pid_t child = fork();
+    pthread_mutex_unlock(&t->log.lock);
+    pthread_mutex_unlock(&t->origin.lock);
     assert_true(child >= 0);
     if (child > 0)
         return child;
@@ -18,15 +23,40 @@ pid_t child_start(fixture *t, void (*body)(fixture *t))
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* After a failure, cmocka would otherwise go on to run the remaining cases in the child. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
+    origin_after_fork(&t->origin);
+    forget_calls();
     body(t);
-    close_all_but_server(t);
+    close_caches(t);
     fflush(NULL);
     _exit(EXIT_SUCCESS);
 }
 
-void child_finish(pid_t child)
+static int await_status(pid_t child)
 {
     int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    WAIT_UNTIL(waitpid(child, &status, WNOHANG | WUNTRACED) == child);
+    return status;
+}
+
+void child_finish(pid_t child)
+{
+    assert_int_equal(await_status(child), 0);
+}
+
+void run_in_child(fixture *t, void (*body)(fixture *t))
+{
+    child_finish(child_start(t, body));
+}
+
+void child_await_signal(pid_t child, int signal_number)
+{
+    int status = await_status(child);
+    assert_false(WIFEXITED(status));
+    assert_int_equal(WIFSTOPPED(status) ? WSTOPSIG(status) : WTERMSIG(status), signal_number);
+}
+
+void child_resume_and_finish(pid_t child)
+{
+    kill(child, SIGCONT);
+    child_finish(child);
 }

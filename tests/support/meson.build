@@ -42,6 +42,7 @@ fixture_sources = files(
   'sources.c',
   'unit.c',
   'wait.c',
+  'writing.c',
 )
 if test_openssl.found()
   fixture_sources += files('tls_front.c')

@@ -20,6 +20,35 @@ l1_source *open_source(fixture *t)
     return t->sources[t->source_count - 1];
 }
 
+static void forget_source(fixture *t, const l1_source *source)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < t->source_count; i++) {
+        if (t->sources[i] != source)
+            t->sources[kept++] = t->sources[i];
+    }
+    t->source_count = kept;
+    t->source = kept > 0 ? t->sources[0] : NULL;
+}
+
+void close_source(fixture *t, l1_source *source)
+{
+    forget_source(t, source);
+    l1_source_close(source);
+}
+
+static const char *do_close(void *source)
+{
+    l1_source_close(source);
+    return SUCCEEDED;
+}
+
+call *start_close(fixture *t, l1_source *source)
+{
+    forget_source(t, source);
+    return start_call(do_close, source);
+}
+
 void use_loader(fixture *t, l1_load_fn load)
 {
     t->source_options.load = load;
@@ -38,6 +67,12 @@ l1_source_stats source_stats(l1_source *source)
     l1_source_stats stats = L1_SOURCE_STATS_INIT;
     l1_source_get_stats(source, &stats);
     return stats;
+}
+
+void assert_bytes(l1_bytes actual, l1_bytes expected)
+{
+    assert_int_equal(actual.len, expected.len);
+    assert_memory_equal(actual.data, expected.data, expected.len);
 }
 
 l1_read_options read_options(uint32_t flags, uint64_t timeout_ms)

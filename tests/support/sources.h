@@ -14,6 +14,23 @@ l1_status try_open_source(fixture *t, l1_cache *cache);
 /* Likewise on a new cache. */
 l1_source *open_source(fixture *t);
 
+/* With that value in one option, a source on t->cache is refused, and the option is named. */
+#define assert_refuses(t, field, bad)                                                              \
+    do {                                                                                           \
+        l1_source_options good = (t)->source_options;                                              \
+        (t)->source_options.field = (bad);                                                         \
+        assert_fails(try_open_source(t, (t)->cache), L1_ERR_INVALID, #field);                      \
+        (t)->source_options = good;                                                                \
+    } while (0)
+
+#define assert_invalid(call) assert_status(call, L1_ERR_INVALID)
+
+/* Closes a source before the case ends. t->source is then the first of the rest. */
+void close_source(fixture *t, l1_source *source);
+
+/* Likewise on another thread. */
+call *start_close(fixture *t, l1_source *source);
+
 /* Makes `load` the only loader of the next source, with the fixture as its context. */
 void use_loader(fixture *t, l1_load_fn load);
 
@@ -21,6 +38,14 @@ void use_loader(fixture *t, l1_load_fn load);
 void sync_fleet(fixture *t);
 
 l1_source_stats source_stats(l1_source *source);
+
+/* A string literal, which may hold NULs. */
+#define BYTES(literal)                                                                             \
+    {                                                                                              \
+        (literal), sizeof(literal) - 1                                                             \
+    }
+
+void assert_bytes(l1_bytes actual, l1_bytes expected);
 
 /* ---- Reading, with outcomes as in outcome.h ---- */
 
@@ -65,6 +90,8 @@ l1_status invalidate(l1_source *source, const char *key);
 
 #define assert_stored(t, key, expected)                                                            \
     assert_string_equal(client_text((t)->other, "GET %s", key), expected)
+#define await_stored(t, key, expected)                                                             \
+    WAIT_UNTIL(strcmp(client_text((t)->other, "GET %s", key), expected) == 0)
 #define NOTHING "(nil)"
 
 /* The key's TTL was `ttl_ms` a moment ago. */
