@@ -110,12 +110,12 @@ def hit_chart(title: str, tables: Tables, heading: Callable[[Row], str] = hit_he
     return Chart(title, explanation, comparison_panels(rows, heading))
 
 
-def misses_chart(tables: Tables) -> Chart:
+def misses_chart(tables: Tables, title: str = "Misses and writes") -> Chart:
     def heading(row: Row) -> str:
         return f"{row['case']}, {plural(row['threads'], 'thread')}"
 
     explanation = "Microseconds per key; shorter is better. ×: the median ratio to libl1cache."
-    return Chart("Misses and writes", explanation, comparison_panels(tables["cases"], heading, 1e3))
+    return Chart(title, explanation, comparison_panels(tables["cases"], heading, 1e3))
 
 
 def latency_chart(title: str, rows: list[Row], name: str) -> Chart:
@@ -178,6 +178,9 @@ CHARTS: dict[str, Callable[[Tables], Chart]] = {
     "invalidation": invalidation_chart,
     "memory": memory_chart,
     "source-hits": lambda tables: hit_chart("A hit through a source against l1_get", tables),
+    "write-behind": lambda tables: misses_chart(tables, "A write-behind put against l1_set"),
+    "topology-hits": lambda tables: hit_chart("Hits against those on one plain server", tables),
+    "topology-misses": lambda tables: misses_chart(tables, "Calls against one plain server"),
     "stampede": lambda tables: defence_chart(
         "Every thread misses one key", tables, "Origin queries for the key", "per_key"
     ),
@@ -253,6 +256,8 @@ def draw(chart: Chart, footer: str) -> str:
 def convert(source: Path, directory: Path) -> Path:
     result = json.loads(source.read_bytes())
     scenario, setup = result["scenario"], result["setup"]
+    if scenario not in CHARTS:
+        sys.exit(f"{source}: `{scenario}` has no chart")
     machine = f"{setup['processor']}, {plural(setup['cores'], 'core')}, Redis {setup['redis']}"
     picture = draw(CHARTS[scenario](result["tables"]), f"l1bench {scenario} on {machine}.")
     directory.mkdir(parents=True, exist_ok=True)

@@ -45,7 +45,10 @@ static const struct option_spec specs[] = {
     {"peer", "NAME", "only the peers that begin with NAME", CHOICE, FIELD(only_peer)},
     {"processes", "N", "processes, each with a cache of its own", COUNT, FIELD(processes), 1, 64},
     {"threads", "N", "threads that read at once, in each process", COUNT, FIELD(threads), 1, 1024},
+    {"clients", "N", "caches, all in this process", COUNT, FIELD(clients), 1, 4000},
     {"keys", "N", "distinct keys", COUNT, FIELD(keys), 1, 1e9},
+    {"operations", "N", "calls by all processes together", COUNT, FIELD(operations), 1, 1e9},
+    {"slots", "N", "hash slots that move", COUNT, FIELD(slots), 1, 5000},
     {"distribution", "NAME", "which keys are read", CHOICE, FIELD(distribution),
      .choices = "hot zipf uniform"},
     {"trace", "FILE", "instead, loop over a file with one key on each line, plain or .xz", TEXT,
@@ -58,6 +61,12 @@ static const struct option_spec specs[] = {
     {"load-time", "SECONDS", "added to each query of the origin", SECONDS, FIELD(load_time), 0, 5},
     {"load-limit", "N", "the source's max_loads_per_second", COUNT, FIELD(load_limit), 1, 1e7},
     {"ttl", "SECONDS", "how long a loaded value is fresh", SECONDS, FIELD(ttl), 0.01, 3600},
+    {"flush-interval", "SECONDS", "the source's flush_interval_ms", SECONDS, FIELD(flush_interval),
+     0.001, 3600},
+    {"kill-interval", "SECONDS", "mean time between two kills", SECONDS, FIELD(kill_interval), 0.01,
+     3600},
+    {"write-behind", NULL, "check for sources with L1_WRITE_BEHIND too", FLAG, FIELD(write_behind)},
+    {"tags", NULL, "check for sources with L1_USE_TAGS too", FLAG, FIELD(tags)},
     {"memory", "BYTES", "the cache's max_memory, such as 256M or 1G", BYTES, FIELD(memory),
      64 * KIB, 32 * GIB},
     {"no-huge-pages", NULL, "open the cache with L1_NO_HUGE_PAGES", FLAG, FIELD(no_huge_pages)},
@@ -74,16 +83,35 @@ static const struct option_spec specs[] = {
 enum {
     SPEC_COUNT = sizeof specs / sizeof *specs,
     FIRST_SPEC_CODE = 256, /* above every short option */
-    HELP_COLUMN = 26
+    HELP_COLUMN = 28
 };
 
 /* The first is the default. */
-static const struct scenario *const scenarios[] = {
-    &workload_scenario,     &hits_scenario,   &sizes_scenario,
-    &mget_scenario,         &churn_scenario,  &misses_scenario,
-    &invalidation_scenario, &memory_scenario, &source_hits_scenario,
-    &stampede_scenario,     &expiry_scenario, &penetration_scenario,
-    &avalanche_scenario,    &races_scenario,  NULL};
+static const struct scenario *const scenarios[] = {&workload_scenario,
+                                                   &hits_scenario,
+                                                   &sizes_scenario,
+                                                   &mget_scenario,
+                                                   &churn_scenario,
+                                                   &misses_scenario,
+                                                   &invalidation_scenario,
+                                                   &memory_scenario,
+                                                   &source_hits_scenario,
+                                                   &stampede_scenario,
+                                                   &expiry_scenario,
+                                                   &penetration_scenario,
+                                                   &avalanche_scenario,
+                                                   &races_scenario,
+                                                   &write_through_scenario,
+                                                   &write_behind_scenario,
+                                                   &counters_scenario,
+                                                   &groups_scenario,
+                                                   &resharding_scenario,
+                                                   &failover_scenario,
+                                                   &topology_hits_scenario,
+                                                   &topology_misses_scenario,
+                                                   &clients_scenario,
+                                                   &check_scenario,
+                                                   NULL};
 
 static bool has_word(const char *words, const char *word, bool beginning_will_do)
 {
@@ -163,7 +191,7 @@ static void print_help(const struct scenario *scenario)
         return;
     printf("\nScenarios, each with a --help of its own:\n");
     for (const struct scenario *const *listed = scenarios; *listed; listed++)
-        printf("  %-14s%s\n", (*listed)->name, (*listed)->summary);
+        printf("  %-17s%s\n", (*listed)->name, (*listed)->summary);
     printf(
         "\nOn your Redis, l1bench touches only keys under a prefix that is new for each run. They\n"
         "have a TTL, and it removes them when it ends, fails or is interrupted.\n"

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void sleep_until(uint64_t deadline_ns)
 {
@@ -14,15 +15,21 @@ void sleep_until(uint64_t deadline_ns)
 }
 
 /* smaps_rollup walks the page tables, whereas the counters behind statm are updated in batches. */
-size_t resident_bytes(void)
+size_t resident_bytes_of(pid_t process)
 {
-    static const char path[] = "/proc/self/smaps_rollup";
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/smaps_rollup", (int)process);
     char *kibibytes = system_file_field(path, "Anonymous");
     if (!kibibytes)
         fatal("cannot read the resident memory from %s", path);
     size_t bytes = strtoull(kibibytes, NULL, 10) * 1024;
     free(kibibytes);
     return bytes;
+}
+
+size_t resident_bytes(void)
+{
+    return resident_bytes_of(getpid());
 }
 
 char *system_file_field(const char *path, const char *name)

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
@@ -36,6 +37,7 @@ void sleep_until(uint64_t deadline_ns);
 
 /* Resident bytes that no file backs: heap, stacks and anonymous mappings. */
 size_t resident_bytes(void);
+size_t resident_bytes_of(pid_t process);
 
 /* The value on the first "name: value" line of a file in /proc, or NULL. The caller frees it. */
 char *system_file_field(const char *path, const char *name);

@@ -93,7 +93,7 @@ static void run_process(const struct fleet_plan *plan, size_t process)
     l1_close(cache);
 }
 
-static pid_t start_process(const struct fleet_plan *plan, size_t process)
+pid_t fleet_fork(void)
 {
     pid_t parent = getpid();
     pid_t child = fork();
@@ -105,6 +105,14 @@ static pid_t start_process(const struct fleet_plan *plan, size_t process)
     on_early_exit(NULL);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         _exit(EXIT_FAILURE);
+    return 0;
+}
+
+static pid_t start_process(const struct fleet_plan *plan, size_t process)
+{
+    pid_t child = fleet_fork();
+    if (child > 0)
+        return child;
     run_process(plan, process);
     _exit(EXIT_SUCCESS);
 }

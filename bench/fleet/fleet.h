@@ -6,6 +6,8 @@
 #include "fleet/origin.h"
 #include "fleet/reader.h"
 
+#include <sys/types.h>
+
 struct fleet_plan {
     const char *name;
     size_t processes, threads; /* threads in each */
@@ -32,6 +34,9 @@ struct fleet_outcome {
  * next run.
  */
 const struct fleet_outcome *fleet_run(const struct fleet_plan *plan, report *results);
+
+/* Like fork, under the conditions of fleet_run. The child dies with its parent. */
+pid_t fleet_fork(void);
 
 /* Leaves Redis running and empty for the next case. */
 void fleet_reset_redis(void);

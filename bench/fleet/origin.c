@@ -18,7 +18,7 @@ enum {
 };
 
 struct meter {
-    _Atomic uint64_t queries, running, peak_running, last_answer_ns;
+    _Atomic uint64_t queries, writes, running, peak_running, last_answer_ns;
     uint64_t start_ns[MAX_TIMED_QUERIES];
 };
 
@@ -31,7 +31,7 @@ static struct {
 
 static _Thread_local struct {
     sqlite3 *database;
-    sqlite3_stmt *select, *replace, *delete;
+    sqlite3_stmt *select, *replace, *delete, *apply;
     char *value;
 } connection;
 
@@ -58,11 +58,14 @@ void origin_connect(void)
 {
     checked(sqlite3_open(origin.path, &connection.database));
     sqlite3_busy_timeout(connection.database, BUSY_TIMEOUT_MS);
-    /* The file does not outlive the run, so nothing waits for the disk. */
-    execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;"
-            "CREATE TABLE IF NOT EXISTS items (key BLOB PRIMARY KEY, value BLOB) WITHOUT ROWID");
-    connection.select = prepare("SELECT value FROM items WHERE key = ?");
-    connection.replace = prepare("REPLACE INTO items VALUES (?, ?)");
+    /* Nothing waits for the disk, but a journal undoes the commit of a writer that is killed. */
+    execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;"
+            "CREATE TABLE IF NOT EXISTS items (key BLOB PRIMARY KEY, value BLOB, version INTEGER) "
+            "WITHOUT ROWID");
+    connection.select = prepare("SELECT value FROM items WHERE key = ? AND value IS NOT NULL");
+    connection.replace = prepare("REPLACE INTO items VALUES (?, ?, 0)");
+    connection.apply = prepare("INSERT INTO items VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE "
+                               "SET value = ?2, version = ?3 WHERE ?3 = 0 OR ?3 > version");
     connection.delete = prepare("DELETE FROM items WHERE key = ?");
     connection.value = must_allocate(origin.value_len, 1);
 }
@@ -73,6 +76,7 @@ void origin_disconnect(void)
     sqlite3_finalize(connection.select);
     sqlite3_finalize(connection.replace);
     sqlite3_finalize(connection.delete);
+    sqlite3_finalize(connection.apply);
     checked(sqlite3_close(connection.database));
 }
 
@@ -108,6 +112,21 @@ void origin_write(l1_bytes key, l1_bytes value)
 void origin_delete(l1_bytes key)
 {
     run_on_key(connection.delete, key);
+}
+
+l1_status origin_store(void *context, l1_batch *batch)
+{
+    (void)context;
+    origin.meter->writes += l1_batch_count(batch);
+    execute("BEGIN IMMEDIATE");
+    for (size_t i = 0; i < l1_batch_count(batch); i++) {
+        const l1_write *write = l1_batch_get(batch, i);
+        bind_bytes(connection.apply, 2, write->deleted ? (l1_bytes){NULL, 0} : write->value);
+        checked(sqlite3_bind_int64(connection.apply, 3, (int64_t)write->version));
+        run_on_key(connection.apply, write->key);
+    }
+    execute("COMMIT");
+    return L1_OK;
 }
 
 l1_bytes origin_query(l1_bytes key)
@@ -155,6 +174,7 @@ void origin_destroy(void)
 void origin_reset_meter(void)
 {
     origin.meter->queries = 0;
+    origin.meter->writes = 0;
     origin.meter->peak_running = 0;
 }
 
@@ -178,7 +198,8 @@ static size_t most_in_one_second(uint64_t *times_ns, size_t count)
 
 struct origin_load origin_read_meter(void)
 {
-    struct origin_load load = {origin.meter->queries, NAN, origin.meter->peak_running};
+    struct origin_load load = {origin.meter->queries, origin.meter->writes, NAN,
+                               origin.meter->peak_running};
     if (load.queries <= MAX_TIMED_QUERIES)
         load.peak_per_second = (double)most_in_one_second(origin.meter->start_ns, load.queries);
     return load;

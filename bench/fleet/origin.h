@@ -27,9 +27,13 @@ l1_bytes origin_peek(l1_bytes key);
 void origin_write(l1_bytes key, l1_bytes value);
 void origin_delete(l1_bytes key);
 
+/* A store callback: one transaction, which passes over versions that are lower than a row's. */
+l1_status origin_store(void *context, l1_batch *batch);
+
 /* Of all processes, since the last reset. */
 struct origin_load {
     uint64_t queries;
+    uint64_t writes;        /* given to origin_store */
     double peak_per_second; /* the most that began in any one second; NaN if too many to tell */
     uint64_t peak_at_once;
 };

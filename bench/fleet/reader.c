@@ -29,13 +29,13 @@ static l1_status load_row(void *context, l1_bytes key, l1_load *load)
     return row.data ? l1_load_set_value(load, row) : L1_NOT_FOUND;
 }
 
-static void start_refreshing(void *context)
+static void start_source_thread(void *context)
 {
     (void)context;
     origin_connect();
 }
 
-static void stop_refreshing(void *context)
+static void stop_source_thread(void *context)
 {
     (void)context;
     origin_disconnect();
@@ -46,13 +46,13 @@ l1_source_options reader_source_options(uint64_t ttl_ms)
     l1_source_options options = L1_SOURCE_OPTIONS_INIT;
     options.name = "bench";
     options.load = load_row;
-    options.thread_start = start_refreshing;
-    options.thread_stop = stop_refreshing;
+    options.thread_start = start_source_thread;
+    options.thread_stop = stop_source_thread;
     options.ttl_ms = ttl_ms;
     return options;
 }
 
-static int64_t version_of(const struct reader *reader, size_t key, l1_bytes value)
+int64_t reader_version_of(const struct reader *reader, size_t key, l1_bytes value)
 {
     struct stamp stamp = {(uint32_t)key, 0};
     if (!value.data)
@@ -80,7 +80,7 @@ static int64_t read_untimed(struct reader *reader, size_t number)
         if (found.data)
             cache_require(l1_set(reader->cache, key, found, reader->ttl_ms), "l1_set");
     }
-    int64_t version = version_of(reader, number, found);
+    int64_t version = reader_version_of(reader, number, found);
     l1_release(&value);
     return version;
 }

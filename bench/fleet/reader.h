@@ -32,7 +32,8 @@ enum {
     NO_VERSION = -1 /* the key does not exist, or the read failed */
 };
 
-/* Returns the value's version. A value that is torn or another key's is fatal. */
+/* Both return the value's version. A value that is torn or another key's is fatal. */
+int64_t reader_version_of(const struct reader *reader, size_t key, l1_bytes value);
 int64_t reader_read(struct reader *reader, size_t key);
 
 /*

@@ -7,6 +7,8 @@
 /* Ends the run, with the library's reason, unless the status is L1_OK. */
 void cache_require(l1_status status, const char *call);
 
+l1_cache *cache_open(const l1_options *options);
+
 l1_stats cache_stats(l1_cache *cache);
 
 /* A max_memory that holds all the keys with room to spare. */
@@ -15,8 +17,14 @@ size_t cache_budget_for(const struct keyset *keys);
 /* Reads `count` keys, from number `first` on, with one l1_mget for each CACHE_BATCH of them. */
 void cache_read_keys(l1_cache *cache, const struct keyset *keys, size_t first, size_t count);
 
+/* Stores version 0 of the first `count` keys, with l1_mset. */
+void cache_store_keys(l1_cache *cache, const struct keyset *keys, size_t count);
+
 /* Reads every key once, showing progress. For the main thread. */
 void cache_warm(l1_cache *cache, const struct keyset *keys);
+
+/* Warms the cache, which must then hold every key, and returns it. */
+l1_cache *cache_fill(l1_cache *cache, const struct keyset *keys);
 
 /* Opens a cache that holds every key of the loaded keyset. */
 l1_cache *cache_open_full(const struct keyset *keys);

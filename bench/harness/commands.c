@@ -7,6 +7,28 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+enum {
+    LOOPBACK_TIMEOUT_S = 10
+};
+
+redisContext *command_try_connect(int port)
+{
+    const struct timeval timeout = {.tv_sec = LOOPBACK_TIMEOUT_S};
+    redisContext *redis = redisConnectWithTimeout("127.0.0.1", port, timeout);
+    if (redis && !redis->err && redisSetTimeout(redis, timeout) == REDIS_OK)
+        return redis;
+    redisFree(redis);
+    return NULL;
+}
+
+redisContext *command_connect(int port)
+{
+    redisContext *redis = command_try_connect(port);
+    if (!redis)
+        fatal("cannot connect to the private server on port %d", port);
+    return redis;
+}
+
 static void require_connection(const redisContext *redis, int result)
 {
     if (result != REDIS_OK)
@@ -81,4 +103,12 @@ redisReply *command_get(redisContext *redis, l1_bytes key)
 {
     command_append(redis, (l1_bytes[]){l1_str("GET"), key}, 2);
     return command_next_reply(redis);
+}
+
+bool command_is_primary(redisContext *redis)
+{
+    redisReply *role = command_reply(redis, "ROLE");
+    bool is_primary = strcmp(role->element[0]->str, "master") == 0;
+    freeReplyObject(role);
+    return is_primary;
 }

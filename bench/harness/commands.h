@@ -9,6 +9,10 @@ enum {
     KEYS_PER_COMMAND = 256
 };
 
+/* To a server of this run's, on loopback. The first gives NULL if it cannot be reached. */
+redisContext *command_try_connect(int port);
+redisContext *command_connect(int port);
+
 /* These only queue a command. It is sent when a reply is next awaited. */
 void command_append(redisContext *redis, const l1_bytes *words, size_t count);
 void command_append_set(redisContext *redis, l1_bytes key, l1_bytes value, uint64_t ttl_ms,
@@ -21,5 +25,7 @@ void command_discard_replies(redisContext *redis, size_t count);
 redisReply *command_next_reply(redisContext *redis);
 redisReply *command_reply(redisContext *redis, const char *format, ...);
 redisReply *command_get(redisContext *redis, l1_bytes key);
+
+bool command_is_primary(redisContext *redis);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/fatal.h"
 #include "harness/target.h"
+#include "harness/topologies.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -51,6 +52,11 @@ static void confine_both(cpu_set_t caller_cores, cpu_set_t server_cores)
     confine(0, caller_cores);
     if (target_private_server())
         confine(target_private_server()->pid, server_cores);
+    for (enum topology topology = TARGET; topology < TOPOLOGY_COUNT; topology++) {
+        const deployment *servers = topology_running(topology);
+        for (size_t i = 0; servers && i < servers->node_count; i++)
+            confine(servers->nodes[i].pid, server_cores);
+    }
 }
 
 void place(enum placement placement)

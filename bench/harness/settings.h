@@ -16,7 +16,10 @@ struct settings {
     const char *only_peer;
     size_t processes;
     size_t threads;
+    size_t clients;
     size_t keys;
+    size_t operations;
+    size_t slots;
     size_t key_size;
     size_t value_size;
     size_t memory;
@@ -29,6 +32,10 @@ struct settings {
     double duration;
     double load_time;
     double ttl;
+    double flush_interval;
+    double kill_interval;
+    bool write_behind;
+    bool tags;
     bool no_huge_pages;
     bool cold;
     bool json;

@@ -3,8 +3,10 @@
 #include "base/error.h"
 #include "common/fatal.h"
 #include "common/progress.h"
+#include "harness/cache.h"
 #include "harness/commands.h"
 #include "harness/staleness.h"
+#include "harness/topologies.h"
 #include "redis/url.h"
 
 #include <inttypes.h>
@@ -24,10 +26,14 @@ static struct {
     redis_server server;
     const char *url_text;
     struct redis_url url;
-    char *prefix;
+    const char *prefix;
+    char *unique_prefix;
     const struct keyset *loaded;
     size_t loaded_count;
 } target;
+
+/* Beyond its default of a million tracked keys, Redis would invalidate ones still in use. */
+const char *const target_server_arguments[] = {"--tracking-table-max-keys", "0", NULL};
 
 static char *unique_prefix(const char *start)
 {
@@ -41,6 +47,7 @@ static char *unique_prefix(const char *start)
 
 static void tidy_up_early(void)
 {
+    topologies_stop();
     if (target_private_server())
         redis_server_stop(&target.server);
     else
@@ -49,18 +56,18 @@ static void tidy_up_early(void)
 
 void target_open(const struct settings *settings)
 {
-    /* Beyond its default of a million tracked keys, Redis would invalidate ones still in use. */
-    static const char *const track_any_number[] = {"--tracking-table-max-keys", "0", NULL};
     target.settings = settings;
     catch_interrupts();
     on_early_exit(tidy_up_early);
     if (settings->url) {
         target.url_text = settings->url;
-        target.prefix = unique_prefix(settings->prefix ? settings->prefix : "l1bench:");
+        target.unique_prefix = unique_prefix(settings->prefix ? settings->prefix : "l1bench:");
+        target.prefix = target.unique_prefix;
     } else {
-        if (!redis_server_start(&target.server, track_any_number))
+        if (!redis_server_start(&target.server, target_server_arguments))
             fatal("%s", target.server.error);
         target.url_text = target.server.url;
+        target.prefix = "user:";
     }
     if (redis_url_parse(target.url_text, &target.url) != L1_OK)
         fatal_usage("--url: %s", error_last());
@@ -75,7 +82,7 @@ void target_close(void)
     if (target_private_server())
         redis_server_stop(&target.server);
     redis_url_free(&target.url);
-    free(target.prefix);
+    free(target.unique_prefix);
 }
 
 redis_server *target_private_server(void)
@@ -85,7 +92,7 @@ redis_server *target_private_server(void)
 
 const char *target_prefix(void)
 {
-    return target.prefix ? target.prefix : "user:";
+    return target.prefix;
 }
 
 uint64_t target_ttl_ms(void)
@@ -98,22 +105,37 @@ uint64_t target_ttl_ms(void)
     return (uint64_t)(timed_s + SPARE_TTL_S) * 1000;
 }
 
-char *target_version(void)
+/* HELLO, unlike INFO, needs no ACL permission. NULL where hiredis cannot follow the URL. */
+static char *hello_field(const char *field)
 {
+    if (target.url.tls || target.url.service || target.url.host_count > 1)
+        return NULL;
     redisContext *redis = target_connect();
-    /* HELLO, unlike INFO, needs no ACL permission. */
     redisReply *hello = command_reply(redis, "HELLO 3");
-    const char *version = "unknown";
+    const char *text = "unknown";
     for (size_t i = 0; i + 1 < hello->elements; i += 2) {
         const char *name = hello->element[i]->str;
-        if (name && strcmp(name, "version") == 0 && hello->element[i + 1]->str)
-            version = hello->element[i + 1]->str;
+        if (name && strcmp(name, field) == 0 && hello->element[i + 1]->str)
+            text = hello->element[i + 1]->str;
     }
-    size_t size = strlen(version) + 1;
-    char *copy = memcpy(must_allocate(size, 1), version, size);
+    size_t size = strlen(text) + 1;
+    char *copy = memcpy(must_allocate(size, 1), text, size);
     freeReplyObject(hello);
     redisFree(redis);
     return copy;
+}
+
+char *target_version(void)
+{
+    return hello_field("version");
+}
+
+bool target_is_one_plain_server(void)
+{
+    char *mode = hello_field("mode");
+    bool is_plain = mode && strcmp(mode, "cluster") != 0;
+    free(mode);
+    return is_plain;
 }
 
 redisContext *target_connect(void)
@@ -124,7 +146,7 @@ redisContext *target_connect(void)
     redisContext *redis = server->port == 0
                               ? redisConnectUnixWithTimeout(server->host, timeout)
                               : redisConnectWithTimeout(server->host, server->port, timeout);
-    if (!redis || redis->err)
+    if (!redis || redis->err || redisSetTimeout(redis, timeout) != REDIS_OK)
         fatal("cannot connect to Redis at %s: %s", server->host,
               redis ? redis->errstr : "out of memory");
     const struct credentials *login = &url->login;
@@ -136,10 +158,9 @@ redisContext *target_connect(void)
     return redis;
 }
 
-l1_cache *target_open_cache(size_t max_memory, uint32_t flags)
+l1_options target_cache_options(size_t max_memory, uint32_t flags)
 {
     const struct settings *settings = target.settings;
-    const char *prefix = target_prefix();
     bool broadcast = settings->tracking && strcmp(settings->tracking, "bcast") == 0;
     l1_options options = L1_OPTIONS_INIT;
     options.url = target.url_text;
@@ -147,16 +168,19 @@ l1_cache *target_open_cache(size_t max_memory, uint32_t flags)
     if (settings->no_huge_pages)
         options.flags |= L1_NO_HUGE_PAGES;
     /* Without a prefix, Redis would announce every write of its other users. */
-    options.prefixes = broadcast ? &prefix : NULL;
+    options.prefixes = broadcast ? &target.prefix : NULL;
     options.prefix_count = broadcast ? 1 : 0;
     options.max_memory = settings->memory ? settings->memory : max_memory;
     options.timeout_ms = (uint64_t)TIMEOUT_S * 1000;
     options.max_staleness_ms = settings->max_staleness_ms;
     options.max_age_ms = target_ttl_ms();
-    l1_cache *cache;
-    if (l1_open(&options, &cache) != L1_OK)
-        fatal("l1_open: %s", l1_last_error());
-    return cache;
+    return options;
+}
+
+l1_cache *target_open_cache(size_t max_memory, uint32_t flags)
+{
+    l1_options options = target_cache_options(max_memory, flags);
+    return cache_open(&options);
 }
 
 void target_load(const struct keyset *keys)

@@ -12,6 +12,9 @@
 #include <l1cache.h>
 #include <server.h>
 
+/* What every private server is started with. */
+extern const char *const target_server_arguments[];
+
 /* Starts a private server unless settings->url names one. The settings outlive the target. */
 void target_open(const struct settings *settings);
 void target_close(void);
@@ -25,13 +28,17 @@ const char *target_prefix(void);
 /* How long keys live: longer than the run, so that it only matters if the run is killed. */
 uint64_t target_ttl_ms(void);
 
-/* The caller frees it. */
+/* The caller frees it. NULL for TLS, Sentinels and a list of nodes. */
 char *target_version(void);
+
+/* Only then can the calls below that use hiredis work. */
+bool target_is_one_plain_server(void);
 
 /* A blocking connection, logged in and in the URL's database. Close it with redisFree. */
 redisContext *target_connect(void);
 
-/* A cache that follows the settings. --memory overrides `max_memory`, where 0 is the default. */
+/* For a cache that follows the settings. --memory overrides `max_memory`; 0 is the default. */
+l1_options target_cache_options(size_t max_memory, uint32_t flags);
 l1_cache *target_open_cache(size_t max_memory, uint32_t flags);
 
 /* Stores version 0 of every key. One keyset is loaded at a time, and must live until unloaded. */

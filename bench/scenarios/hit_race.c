@@ -226,7 +226,7 @@ void hit_race_finish(struct hit_race *race)
     report_note(race->results, "l1_ns, peer_ns: time per key on each thread, to get it, read its "
                                "first byte and release it.");
     report_note(race->results, SPEEDUP_NOTE);
-    if (race->peers[0] == &l1_source_get_subject)
+    if (race->peers_are_ours)
         return;
     report_note(race->results, "The in-process peers do less: none checks a TTL or stays coherent "
                                "with Redis.");

@@ -12,6 +12,7 @@ struct hit_race {
     const struct subject *library;
     const struct subject *const *peers; /* up to a NULL; --peer chooses among them */
     bool against_redis;                 /* also a hiredis GET, for the hot key on one thread */
+    bool peers_are_ours;                /* other ways to use the library */
     struct score *scores;               /* starts as NULL */
     size_t score_count;
 };
@@ -21,5 +22,8 @@ void hit_race_run(struct hit_race *race, const char *distribution, const struct 
 
 /* Adds each peer's geometric mean and worst case. */
 void hit_race_finish(struct hit_race *race);
+
+/* Both of those, for each distribution that --case selects, with 16-byte keys. In hits.c. */
+const char *hit_race_standard_keys(struct hit_race race);
 
 #endif

@@ -37,7 +37,7 @@ static void race_shape(struct hit_race *race, const char *prefix, struct shape s
     }
 }
 
-static const char *race_standard_keys(struct hit_race race)
+const char *hit_race_standard_keys(struct hit_race race)
 {
     struct shape shape = {strlen(target_prefix()) + KEY_DIGITS, race.settings->value_size};
     race_shape(&race, target_prefix(), shape);
@@ -47,21 +47,21 @@ static const char *race_standard_keys(struct hit_race race)
 
 static const char *run_hits(const struct settings *settings, report *results)
 {
-    return race_standard_keys(
+    return hit_race_standard_keys(
         (struct hit_race){settings, results, &l1_get_subject, table_peers, .against_redis = true});
 }
 
 static const char *run_mget(const struct settings *settings, report *results)
 {
-    return race_standard_keys((struct hit_race){settings, results, &l1_mget_subject, table_peers,
-                                                .against_redis = false});
+    return hit_race_standard_keys((struct hit_race){settings, results, &l1_mget_subject,
+                                                    table_peers, .against_redis = false});
 }
 
 static const char *run_source_hits(const struct settings *settings, report *results)
 {
     static const struct subject *const peers[] = {&l1_source_get_subject, NULL};
-    return race_standard_keys(
-        (struct hit_race){settings, results, &l1_get_subject, peers, .against_redis = false});
+    return hit_race_standard_keys(
+        (struct hit_race){settings, results, &l1_get_subject, peers, .peers_are_ours = true});
 }
 
 static const char *run_sizes(const struct settings *settings, report *results)

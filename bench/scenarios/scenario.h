@@ -25,6 +25,9 @@ enum {
 
 extern const struct scenario workload_scenario, hits_scenario, sizes_scenario, mget_scenario,
     churn_scenario, misses_scenario, invalidation_scenario, memory_scenario, source_hits_scenario,
-    stampede_scenario, expiry_scenario, penetration_scenario, avalanche_scenario, races_scenario;
+    stampede_scenario, expiry_scenario, penetration_scenario, avalanche_scenario, races_scenario,
+    write_through_scenario, write_behind_scenario, counters_scenario, groups_scenario,
+    resharding_scenario, failover_scenario, topology_hits_scenario, topology_misses_scenario,
+    clients_scenario, check_scenario;
 
 #endif

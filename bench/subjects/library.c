@@ -3,6 +3,7 @@
 
 #include "harness/cache.h"
 #include "harness/target.h"
+#include "harness/topologies.h"
 
 #include <stdlib.h>
 
@@ -77,6 +78,31 @@ const struct subject l1_mget_subject = {.name = "libl1cache",
                                         .read = read_batches,
                                         .misses = count_misses,
                                         .close = close_cache};
+
+static void *open_on(enum topology topology, const struct keyset *keys)
+{
+    topology_store_keys(topology, keys, keys->count);
+    return cache_fill(topology_open_cache(topology, cache_budget_for(keys)), keys);
+}
+
+/* l1_get_subject, on a deployment that is running. */
+#define SUBJECT_ON(topology, word)                                                                 \
+    static void *open_##word(const struct keyset *keys, size_t threads)                            \
+    {                                                                                              \
+        (void)threads;                                                                             \
+        return open_on(topology, keys);                                                            \
+    }                                                                                              \
+    const struct subject l1_##word##_subject = {.name = #word,                                     \
+                                                .configuration = "l1_get",                         \
+                                                .keys_per_step = HITS_PER_STEP,                    \
+                                                .open = open_##word,                               \
+                                                .read = read_singly,                               \
+                                                .misses = count_misses,                            \
+                                                .close = close_cache}
+
+SUBJECT_ON(TLS, tls);
+SUBJECT_ON(CLUSTER, cluster);
+SUBJECT_ON(SENTINEL, sentinel);
 
 struct sourced {
     l1_cache *cache;

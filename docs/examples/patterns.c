@@ -1,55 +1,8 @@
-/* patterns URL: the examples of docs/patterns.md, on SQLite. It writes keys under "demo:". */
-#include <l1cache.h>
+/* patterns URL: the reading examples of docs/patterns.md. It writes keys under "demo:". */
+#include "example.h"
+
 #include <pthread.h>
-#include <sqlite3.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-static l1_cache *cache;
-static char database_path[] = "/tmp/l1cache-patterns-XXXXXX";
-static _Thread_local sqlite3 *db;
-
-static void expect(bool holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "expected %s; the last error was: %s\n", what, l1_last_error());
-    unlink(database_path);
-    _Exit(EXIT_FAILURE);
-}
-
-static void execute(const char *sql)
-{
-    expect(sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK, sql);
-}
-
-static sqlite3_stmt *prepare(const char *sql)
-{
-    sqlite3_stmt *statement;
-    expect(sqlite3_prepare_v2(db, sql, -1, &statement, NULL) == SQLITE_OK, sql);
-    return statement;
-}
-
-static l1_bytes first_column(sqlite3_stmt *row)
-{
-    const void *text = sqlite3_column_text(row, 0);
-    return (l1_bytes){text, (size_t)sqlite3_column_bytes(row, 0)};
-}
-
-static void connect_to_database(void *context)
-{
-    (void)context;
-    expect(sqlite3_open(database_path, &db) == SQLITE_OK, "the database to open");
-    sqlite3_busy_timeout(db, 1000);
-    execute("PRAGMA synchronous = OFF");
-}
-
-static void disconnect_from_database(void *context)
-{
-    (void)context;
-    sqlite3_close(db);
-}
 
 static l1_status load_user(void *context, l1_bytes key, l1_load *load)
 {
@@ -84,28 +37,6 @@ static l1_source_options user_options(void)
     return options;
 }
 
-static l1_source *open_source(const l1_source_options *options)
-{
-    l1_source *users;
-    expect(l1_source_open(cache, options, &users) == L1_OK, "the source to open");
-    return users;
-}
-
-static void expect_name(l1_source *users, const char *key, const char *name)
-{
-    l1_value value;
-    l1_status status = l1_source_get(users, l1_str(key), &value);
-    expect(name ? status == L1_OK && strcmp(value.data, name) == 0 : status == L1_NOT_FOUND, key);
-    l1_release(&value);
-}
-
-static l1_source_stats stats_of(l1_source *users)
-{
-    l1_source_stats stats = L1_SOURCE_STATS_INIT;
-    l1_source_get_stats(users, &stats);
-    return stats;
-}
-
 static void read_through(l1_source *users)
 {
     l1_value name;
@@ -124,7 +55,7 @@ static void write_and_invalidate(l1_source *users)
     execute("UPDATE users SET name = 'Ada L.' WHERE key = 'demo:1'");
     l1_status status = l1_source_invalidate(users, &key, 1);
     expect(status == L1_OK, "the invalidation to land");
-    expect_name(users, "demo:1", "Ada L.");
+    expect_value(users, "demo:1", "Ada L.");
 }
 
 static void batch(l1_source_options options)
@@ -154,7 +85,7 @@ static void cache_aside(l1_source *users)
     }
     l1_release(&name);
     expect(status == L1_OK, "a value or a ticket");
-    expect_name(users, "demo:3", "Edsger");
+    expect_value(users, "demo:3", "Edsger");
 }
 
 static void *read_without_waiting(void *users)
@@ -196,11 +127,11 @@ static void refreshing(l1_source_options options)
 
     options.ttl_ms = 20;
     l1_source *users = open_source(&options);
-    expect_name(users, "demo:5", "Niklaus");
+    expect_value(users, "demo:5", "Niklaus");
     for (int tries = 0; stats_of(users).refreshes == 0; tries++) {
         expect(tries < 1000, "a refresh");
         sqlite3_sleep(10);
-        expect_name(users, "demo:5", "Niklaus");
+        expect_value(users, "demo:5", "Niklaus");
     }
     l1_source_close(users);
 }
@@ -209,8 +140,8 @@ static void negative_caching(l1_source_options options)
 {
     options.negative_ttl_ms = 5000; /* default 30 s; L1_OFF remembers nothing */
     l1_source *users = open_source(&options);
-    expect_name(users, "demo:405", NULL);
-    expect_name(users, "demo:405", NULL);
+    expect_value(users, "demo:405", NULL);
+    expect_value(users, "demo:405", NULL);
     expect(stats_of(users).loads == 1, "the absence to be remembered");
     l1_source_close(users);
 }
@@ -236,14 +167,14 @@ static void filter(l1_source_options options)
     options.filter_error_rate = 0.01;
     l1_source *users = open_source(&options);
     expect(build_filter(users) == L1_OK, "the filter to be built");
-    expect_name(users, "demo:6", NULL);
+    expect_value(users, "demo:6", NULL);
     expect(stats_of(users).filtered == 1, "the filter to turn the key away");
 
     l1_bytes key = l1_str("demo:6");
     l1_source_filter_add(users, &key, 1);
     execute("INSERT INTO users VALUES ('demo:6', 'Frances')");
     l1_source_invalidate(users, &key, 1);
-    expect_name(users, "demo:6", "Frances");
+    expect_value(users, "demo:6", "Frances");
     l1_source_close(users);
 }
 
@@ -280,18 +211,10 @@ static void avalanche(l1_source_options options)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
-        fputs("usage: patterns URL, of a Redis that has no keys under demo:\n", stderr);
-        return EXIT_FAILURE;
-    }
-    expect(close(mkstemp(database_path)) == 0, "a temporary file");
-    connect_to_database(NULL);
+    start_example(argc, argv);
     execute("CREATE TABLE users (key TEXT PRIMARY KEY, name TEXT);"
             "INSERT INTO users VALUES ('demo:1', 'Ada'), ('demo:2', 'Grace'), "
             "('demo:3', 'Edsger'), ('demo:4', 'Barbara'), ('demo:5', 'Niklaus')");
-    l1_options cache_options = L1_OPTIONS_INIT;
-    cache_options.url = argv[1];
-    expect(l1_open(&cache_options, &cache) == L1_OK, "the cache to open");
 
     l1_source_options options = user_options();
     l1_source *users = open_source(&options);
@@ -306,8 +229,5 @@ int main(int argc, char **argv)
     filter(options);
     avalanche(options);
 
-    l1_close(cache);
-    disconnect_from_database(NULL);
-    unlink(database_path);
-    return EXIT_SUCCESS;
+    return finish_example();
 }
