@@ -10,11 +10,12 @@ if not get_option('store_only')
     dependencies: fixture_dependencies,
     link_with: static_library('fixture', fixture_sources,
       c_args: openssl_args,
-      dependencies: [fixture_dependencies, test_openssl],
+      dependencies: [fixture_dependencies, openssl],
     ),
   )
 
   subdir('source')
+  subdir('topology')
   behaviours = {
     'cache': [
       'arguments',
@@ -36,6 +37,7 @@ if not get_option('store_only')
       'writing',
     ],
     'redis': ['addresses', 'protocol', 'reconnection', 'refusals'],
+    'topology': topology_behaviours,
     'source': source_behaviours,
   }
   foreach suite, names : behaviours

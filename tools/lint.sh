@@ -43,7 +43,8 @@ check_static_analysis() {
 
 # Runs every check even after one has failed, so that one pass shows all there is to fix.
 lint_everything() {
-    configure lint --werror -Dtests=enabled -Dbench=enabled -Drocksdb_prefix="$rocksdb_prefix" \
+    configure lint --werror -Dtests=enabled -Dbench=enabled -Dtls=enabled \
+        -Drocksdb_prefix="$rocksdb_prefix" \
         -Dc_args="${warnings[*]} ${c_warnings[*]}" -Dcpp_args="${warnings[*]}"
     local check failed=()
     for check in formatting scripts compiler_warnings static_analysis; do

@@ -49,6 +49,7 @@ is_provided() {
     libck-dev) pkg-config --exists ck ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     libhiredis-dev) pkg-config --atleast-version="$hiredis_minimum" hiredis ;;
+    libssl-dev) pkg-config --atleast-version=3 openssl ;;
     libsqlite3-dev) pkg-config --exists sqlite3 ;;
     lib*-dev) pkg-config --exists "${1%-dev}" ;;
     *) has_program "$1" ;;
@@ -135,6 +136,15 @@ need_rocksdb() {
     from_conda_forge "$rocksdb_prefix" rocksdb && return
     say "leaving out RocksDB's HyperClockCache, which takes micromamba, mamba or conda to install"
     rocksdb_prefix=
+}
+
+# need_server NAME[-VERSION], such as redis-6.2 or valkey. Sets $server_program.
+need_server() {
+    local package=${1%%-*}-server version=
+    [[ $1 != *-* ]] || version="=${1#*-}"
+    from_conda_forge "$deps/$1" "$package$version" ||
+        die "cannot install $package$version, which takes micromamba, mamba or conda on PATH"
+    server_program=$deps/$1/bin/$package
 }
 
 # Gives apt a state of its own, so that the system's architectures and package lists stay as

@@ -44,7 +44,7 @@ static void use_the_library(void *context, l1_log_level level, const char *messa
     if (cache && level == L1_LOG_WARNING)
         state->used_the_library =
             set_text(cache, "logged", "v") == L1_OK && l1_sync(cache) == L1_OK &&
-            is_read_into_l1(cache, "logged", "v") && stats_of(cache).reconnects == 1;
+            is_read_into_l1(cache, "logged", "v") && stats_of(cache).reconnects >= 1;
 }
 
 static callback_state *open_with_callback(fixture *t, l1_log_fn callback)

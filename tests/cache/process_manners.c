@@ -1,8 +1,7 @@
 /* G9: the library leaves the process's output, signals, descriptors and threads as they were. */
 #include "child.h"
+#include "process.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,10 +9,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum {
-    MAX_DESCRIPTOR = 256
-};
 
 /* Goes through a refused open, a refused read, a lost connection and an outage. */
 static void run_into_trouble(fixture *t)
@@ -128,24 +123,9 @@ CASE_ON(ON_ONE_SERVER, writing_to_a_broken_socket_raises_no_sigpipe)
 
 CASE(descriptors_are_closed_on_exec)
 {
-    bool was_open[MAX_DESCRIPTOR];
-    for (int fd = 0; fd < MAX_DESCRIPTOR; fd++)
-        was_open[fd] = fcntl(fd, F_GETFD) >= 0;
+    size_t before = count_descriptors_that_exec_keeps();
     open_cache(t);
-    for (int fd = 0; fd < MAX_DESCRIPTOR; fd++)
-        assert_true(was_open[fd] || fcntl(fd, F_GETFD) != 0);
-}
-
-static size_t count_files(const char *path)
-{
-    size_t count = 0;
-    DIR *directory = opendir(path);
-    while (directory && readdir(directory))
-        count++;
-    if (directory)
-        closedir(directory);
-    assert_true(count > 0);
-    return count;
+    assert_int_equal(count_descriptors_that_exec_keeps(), before);
 }
 
 CASE_ON(ON_PLAIN, close_and_a_failed_open_leave_nothing_behind)
@@ -153,8 +133,8 @@ CASE_ON(ON_PLAIN, close_and_a_failed_open_leave_nothing_behind)
     /* A sanitizer starts a thread of its own along with the first other one. */
     open_cache(t);
     close_caches(t);
-    size_t descriptors = count_files("/proc/self/fd");
-    size_t threads = count_files("/proc/self/task");
+    size_t descriptors = count_descriptors();
+    size_t threads = count_threads();
 
     for (int round = 0; round < 10; round++) {
         t->options.url = formatted("redis://localhost:%d/99", t->server.port);
@@ -164,7 +144,7 @@ CASE_ON(ON_PLAIN, close_and_a_failed_open_leave_nothing_behind)
         put_in_l1(t, "k", "v");
         close_caches(t);
     }
-    WAIT_UNTIL(count_files("/proc/self/fd") == descriptors);
-    WAIT_UNTIL(count_files("/proc/self/task") <= threads);
+    WAIT_UNTIL(count_descriptors() == descriptors);
+    WAIT_UNTIL(count_threads() <= threads);
     WAIT_UNTIL(client_info(t->other, "connected_clients") == 1);
 }

@@ -48,7 +48,7 @@ CASE(a_fetch_outlives_the_caller_that_began_it)
     assert_int_equal(client_count_calls(t->other, "get"), 1);
 }
 
-CASE(calls_from_many_threads_are_pipelined)
+CASE_ON(ON_ONE_SERVER, calls_from_many_threads_are_pipelined)
 {
     key_set set = keys_create(t->other, "k", CALLERS, 8);
     key_set written = keys_name("written", CALLERS);

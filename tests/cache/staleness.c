@@ -2,7 +2,6 @@
 #include "child.h"
 
 #include <signal.h>
-#include <sys/wait.h>
 
 static void open_with_v1_in_l1(fixture *t)
 {
@@ -34,7 +33,7 @@ CASE(a_silent_connection_stops_hits)
     proxy_cut(t->proxy, ALL_LANES);
 }
 
-CASE(a_working_command_connection_does_not_vouch_for_l1)
+CASE_ON(ON_UNSHARDED, a_working_command_connection_does_not_vouch_for_l1)
 {
     open_with_v1_in_l1(t);
     proxy_hold(t->proxy, TRACKING_REPLIES);
@@ -43,7 +42,7 @@ CASE(a_working_command_connection_does_not_vouch_for_l1)
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
-CASE(a_late_heartbeat_counts_from_when_it_was_sent)
+CASE_ON(ON_UNSHARDED, a_late_heartbeat_counts_from_when_it_was_sent)
 {
     open_with_v1_in_l1(t);
     put_in_l1(t, "marker", "v1");
@@ -60,7 +59,7 @@ CASE(a_late_heartbeat_counts_from_when_it_was_sent)
 }
 
 /* In BCAST, a push can trail the reply to a heartbeat that was sent after its write. */
-CASE(in_bcast_a_heartbeat_counts_only_once_the_next_is_answered)
+CASE_ON(ON_UNSHARDED, in_bcast_a_heartbeat_counts_only_once_the_next_is_answered)
 {
     open_with_v1_in_l1(t);
     proxy_hold(t->proxy, TRACKING_REPLIES);
@@ -174,12 +173,9 @@ static void stop_with_v1_in_l1(fixture *t)
 CASE(a_process_that_was_paused_serves_nothing_stale)
 {
     pid_t child = child_start(t, stop_with_v1_in_l1);
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, WUNTRACED), child);
-    assert_true(WIFSTOPPED(status));
+    child_await_signal(child, SIGSTOP);
     replace_and_wait_out_staleness(t);
-    kill(child, SIGCONT);
-    child_finish(child);
+    child_resume_and_finish(child);
 }
 
 CASE(the_limit_can_be_lifted)

@@ -35,7 +35,7 @@ CASE(sync_leaves_unchanged_entries_alone)
     assert_peek(t->cache, "k", "v1");
 }
 
-CASE(sync_does_not_rely_on_a_heartbeat_sent_before_it)
+CASE_ON(ON_UNSHARDED, sync_does_not_rely_on_a_heartbeat_sent_before_it)
 {
     open_through_proxy(t);
     put_in_l1(t, "k", "v1");
@@ -56,7 +56,7 @@ CASE(sync_does_not_rely_on_a_heartbeat_sent_before_it)
 }
 
 /* In BCAST, Redis can answer a PING ahead of the push for a write that it has acknowledged. */
-CASE(sync_takes_a_second_round_trip_in_bcast_alone)
+CASE_ON(ON_UNSHARDED, sync_takes_a_second_round_trip_in_bcast_alone)
 {
     open_through_proxy(t);
     proxy_hold(t->proxy, TRACKING_REPLIES);
@@ -70,7 +70,7 @@ CASE(sync_takes_a_second_round_trip_in_bcast_alone)
     assert_string_equal(call_outcome(sync), SUCCEEDED);
 }
 
-CASE(concurrent_syncs_share_round_trips)
+CASE_ON(ON_UNSHARDED, concurrent_syncs_share_round_trips)
 {
     call *syncs[32];
     open_through_proxy(t);

@@ -35,7 +35,7 @@ static void start_cluster_node(redis_server *node)
     WAIT_UNTIL(redis_server_start(node, arguments));
 }
 
-CASE(a_companion_is_in_its_keys_slot_whatever_the_braces)
+CASE_ON(ON_PLAIN, a_companion_is_in_its_keys_slot_whatever_the_braces)
 {
     redis_server node;
     start_cluster_node(&node);
@@ -63,11 +63,11 @@ static void open_as_user(fixture *t, const char *rule)
     static const char *const prefixes[] = {"row:"};
     t->options.prefixes = prefixes;
     t->options.prefix_count = 1;
-    t->options.url = formatted("redis://app:secret@127.0.0.1:%d", t->server.port);
+    t->options.url = login_url(t, "app:secret");
     open_source(t);
 }
 
-CASE(an_acl_for_the_keys_prefix_is_enough)
+CASE_ON(ON_UNSHARDED, an_acl_for_the_keys_prefix_is_enough)
 {
     t->source_options.stale_ms = HOUR_MS;
     open_as_user(t, "on");
@@ -80,7 +80,7 @@ CASE(an_acl_for_the_keys_prefix_is_enough)
     assert_read(t->source, "forbidden", "L1_ERR_AUTH");
 }
 
-CASE(it_covers_a_filter_and_a_rate_that_are_named_within_the_prefix)
+CASE_ON(ON_UNSHARDED, it_covers_a_filter_and_a_rate_that_are_named_within_the_prefix)
 {
     t->source_options.key_prefix = "row:meta:";
     t->source_options.filter_keys = 1000;
@@ -96,7 +96,7 @@ CASE(it_covers_a_filter_and_a_rate_that_are_named_within_the_prefix)
     assert_null(strstr(client_text(t->other, "INFO errorstats"), "errorstat_"));
 }
 
-CASE(a_user_who_may_not_run_scripts_is_told_so)
+CASE_ON(ON_UNSHARDED, a_user_who_may_not_run_scripts_is_told_so)
 {
     open_as_user(t, "-eval");
     assert_read(t->source, "row:1", "L1_ERR_AUTH");
@@ -104,14 +104,14 @@ CASE(a_user_who_may_not_run_scripts_is_told_so)
     assert_int_equal(t->origin.loads, 0);
 }
 
-CASE(so_is_one_who_may_not_run_a_command_inside_a_script)
+CASE_ON(ON_UNSHARDED, so_is_one_who_may_not_run_a_command_inside_a_script)
 {
     open_as_user(t, "-set");
     assert_read(t->source, "row:1", "L1_ERR_AUTH");
     assert_int_equal(t->origin.loads, 0);
 }
 
-CASE(a_user_who_may_not_delete_a_companion_can_still_set)
+CASE_ON(ON_UNSHARDED, a_user_who_may_not_delete_a_companion_can_still_set)
 {
     open_as_user(t, "-del");
     assert_ok(set_text(t->cache, "row:1", "v1"));
@@ -134,7 +134,7 @@ static void run_invalidation_script(fixture *t, const char *key)
     child_finish(child);
 }
 
-CASE(the_script_fences_a_load_whatever_the_braces)
+CASE_ON(ON_PLAIN, the_script_fences_a_load_whatever_the_braces)
 {
     open_source(t);
     for (size_t i = 0; i < BRACED_KEYS; i++) {
@@ -146,7 +146,7 @@ CASE(the_script_fences_a_load_whatever_the_braces)
     assert_int_equal(client_integer(t->other, "DBSIZE"), 0);
 }
 
-CASE(the_script_removes_a_value_or_an_absence)
+CASE_ON(ON_PLAIN, the_script_removes_a_value_or_an_absence)
 {
     static const char *const states[] = {"v1", ABSENT, "v2"};
     t->source_options.stale_ms = HOUR_MS;

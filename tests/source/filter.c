@@ -172,7 +172,7 @@ CASE(a_filter_that_redis_no_longer_vouches_for_denies_nothing)
 {
     open_built(t);
     assert_read(t->source, "row:new", ABSENT);
-    redis_server_kill(&t->server);
+    kill_server(t);
     await_read(t->source, "row:new", "row:new");
 }
 

@@ -93,7 +93,7 @@ static void invalidate_while_refused(fixture *t)
     open_source(t);
     load_into_l1(t, "k", "v1");
     origin_put(&t->origin, "k", "v2");
-    client_run(t->other, "CONFIG SET min-replicas-to-write 1");
+    client_run(t->other, "CONFIG SET min-replicas-to-write 2");
     assert_fails(invalidate(t->source, "k"), L1_ERR_SERVER, "NOREPLICAS");
     assert_read(t->source, "k", "v2");
     client_run(t->other, "CONFIG SET min-replicas-to-write 0");

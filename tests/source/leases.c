@@ -144,7 +144,7 @@ static l1_source *strand_a_claim(fixture *t)
     proxy_hold(t->proxy, COMMAND_REQUESTS);
     WAIT_UNTIL(source_text_with(t->source, "row:1", 0, BRIEF_MS) &&
                proxy_count_seen(t->proxy, COMMAND_REQUESTS, "EVAL") > 0);
-    t->options.url = t->server.url;
+    t->options.url = t->url;
     t->source_options.lease_ms = HOUR_MS;
     return open_source(t);
 }

@@ -80,7 +80,7 @@ CASE(each_key_of_a_batch_counts_towards_the_rate)
 static void pace_while_redis_is_down(fixture *t)
 {
     open_source(t);
-    redis_server_kill(&t->server);
+    kill_server(t);
     uint64_t start_ms = now_ms();
     run_threads(6, read_ten_rows, t);
     assert_paced(t, start_ms, 60);
@@ -137,7 +137,7 @@ CASE(concurrent_loads_stay_under_the_limit_with_redis_up_or_down)
     t->origin.delay_ms = 1;
     open_source(t);
     run_threads(4, read_ten_rows, t);
-    redis_server_kill(&t->server);
+    kill_server(t);
     WAIT_UNTIL(stats_of(t->cache).flushes > 0);
     run_threads(4, read_ten_rows, t);
     assert_int_equal(t->origin.loads, 80);

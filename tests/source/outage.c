@@ -25,7 +25,7 @@ static void await_recovery(fixture *t)
 CASE(reads_do_not_each_wait_for_a_dead_redis)
 {
     open_source(t);
-    redis_server_kill(&t->server);
+    kill_server(t);
     read_many_rows(t);
     restart_server(t);
     await_recovery(t);
@@ -54,7 +54,7 @@ CASE(reads_do_not_each_wait_for_claims_that_go_unanswered)
 
 static void open_without_redis(fixture *t)
 {
-    redis_server_kill(&t->server);
+    kill_server(t);
     t->options.flags |= L1_OPEN_OFFLINE;
     open_source(t);
 }
@@ -161,7 +161,7 @@ CASE(readers_get_a_value_when_redis_dies_during_the_load)
     call *load = start_held_load(t, open_source(t), "row:1");
     call *local = start_waiter(t->source, "row:1");
     call *remote = start_waiter(open_source(t), "row:1");
-    redis_server_kill(&t->server);
+    kill_server(t);
     origin_release(&t->origin);
     assert_outcome(load, "row:1");
     assert_outcome(local, "row:1");

@@ -59,7 +59,7 @@ CASE(so_does_one_that_reaches_it_through_another_key)
 CASE(so_does_one_that_runs_while_redis_is_down)
 {
     open_nesting(t, itself);
-    redis_server_kill(&t->server);
+    kill_server(t);
     assert_read(t->source, "a", "L1_ERR_INVALID");
 }
 

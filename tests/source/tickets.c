@@ -122,7 +122,7 @@ CASE(a_ticket_is_not_stored_once_redis_is_down)
 {
     t->options.flags |= L1_FAIL_FAST;
     l1_load *leased = take_ticket(open_without_loaders(t), "a");
-    redis_server_kill(&t->server);
+    kill_server(t);
     assert_status(fill_ticket(leased, "v1"), L1_NOT_STORED);
     assert_status(fill_ticket(take_ticket(t->source, "b"), "v1"), L1_NOT_STORED);
     assert_int_equal(source_stats(t->source).offline_loads, 1);

@@ -28,15 +28,23 @@ static redisReply *exchange(redisContext *client, const char *format, va_list ar
                             : redisvCommand(client, format, arguments);
 }
 
-bool client_try(redisContext *client, const char *format, ...)
+redisReply *client_reply(redisContext *client, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     redisReply *reply = exchange(client, format, arguments);
     va_end(arguments);
-    bool accepted = reply && reply->type != REDIS_REPLY_ERROR;
+    if (reply && reply->type != REDIS_REPLY_ERROR)
+        return reply;
     freeReplyObject(reply);
-    return accepted;
+    return NULL;
+}
+
+bool client_discard(redisReply *reply)
+{
+    bool existed = reply != NULL;
+    freeReplyObject(reply);
+    return existed;
 }
 
 /* The reply lasts until the next one, which spares each caller from freeing it. */

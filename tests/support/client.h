@@ -15,8 +15,10 @@ redisContext *client_connect(const redis_server *server);
 /* One that has no socket, and sends the calls below through router.h. */
 redisContext *client_route(deployment *servers);
 
-/* Whether the command was accepted. It asserts nothing, so any one thread may call it. */
-bool client_try(redisContext *client, const char *format, ...);
+/* These two assert nothing. The caller frees the reply, which is NULL in place of an error. */
+redisReply *client_reply(redisContext *client, const char *format, ...);
+#define client_try(client, ...) client_discard(client_reply(client, __VA_ARGS__))
+bool client_discard(redisReply *reply); /* whether there was one */
 
 void client_run(redisContext *client, const char *format, ...);
 long long client_integer(redisContext *client, const char *format, ...);

@@ -159,6 +159,33 @@ bool cluster_remove_node(deployment *self, redis_server *node)
     return true;
 }
 
+static bool knows_as_replica(redis_server *node, const redis_server *other)
+{
+    redisReply *list = admin_reply(node, "CLUSTER NODES");
+    char id[NODE_ID_SIZE];
+    make_node_id(other, id);
+    char start[sizeof id + sizeof "127.0.0.1"];
+    snprintf(start, sizeof start, "%s 127.0.0.1", id);
+    const char *line = list ? strstr(list->str, start) : NULL;
+    bool known = line && memmem(line, strcspn(line, "\n"), "slave", strlen("slave"));
+    freeReplyObject(list);
+    return known;
+}
+
+/* Nobody votes for a node that it still takes for a primary. A meeting spreads the news at once. */
+bool cluster_promote(deployment *self, redis_server *replica)
+{
+    for (redis_server *node = next_up(self, NULL); node; node = next_up(self, node)) {
+        if (!knows_as_replica(node, replica) &&
+            !ORDER(self, replica, "CLUSTER MEET 127.0.0.1 %d", node->port))
+            return false;
+        AWAIT(self, knows_as_replica(node, replica));
+    }
+    /* It refuses while its link to the primary is being set up. */
+    AWAIT(self, admin_run(replica, "CLUSTER FAILOVER"));
+    return true;
+}
+
 static bool set_slot(deployment *self, redis_server *node, unsigned slot, const char *state,
                      const redis_server *other)
 {

@@ -225,7 +225,7 @@ bool deployment_promote(deployment *self, redis_server *replica)
 {
     self->altered = true;
     if (self->plan.shape == SHAPE_CLUSTER)
-        return ORDER(self, replica, "CLUSTER FAILOVER");
+        return cluster_promote(self, replica);
     /* It refuses until it has heard from the replica. */
     AWAIT(self, admin_run(first_sentinel_up(self), "SENTINEL FAILOVER " SERVICE_NAME));
     return true;

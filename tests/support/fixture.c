@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "workload.h"
+
 #include <stdlib.h>
 
 static void start_servers(fixture *t, unsigned setting)
@@ -46,6 +48,7 @@ fixture *fixture_create(uint32_t tracking_mode, unsigned setting)
 void close_caches(fixture *t)
 {
     origin_release(&t->origin);
+    workload_stop();
     finish_calls();
     while (t->source_count > 0)
         l1_source_close(t->sources[--t->source_count]);

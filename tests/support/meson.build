@@ -2,8 +2,7 @@ if get_option('store_only')
   subdir_done()
 endif
 
-test_openssl = dependency('openssl', version: '>= 1.1.1', required: false)
-openssl_args = test_openssl.found() ? ['-DHAVE_OPENSSL'] : []
+openssl_args = openssl.found() ? ['-DHAVE_OPENSSL'] : []
 
 # Needs no cmocka, so that the demo and l1bench can start servers too.
 redis_server_dep = declare_dependency(
@@ -17,7 +16,7 @@ redis_server_dep = declare_dependency(
     'sentinels.c',
     'server.c',
     c_args: openssl_args,
-    dependencies: [hiredis, test_openssl],
+    dependencies: [hiredis, openssl],
     build_by_default: false,
   ),
   include_directories: include_directories('.'),
@@ -33,8 +32,10 @@ fixture_sources = files(
   'listener.c',
   'log_recorder.c',
   'mock.c',
+  'nodes.c',
   'origin.c',
   'outcome.c',
+  'process.c',
   'proxy.c',
   'router.c',
   'runner.c',
@@ -42,8 +43,9 @@ fixture_sources = files(
   'sources.c',
   'unit.c',
   'wait.c',
+  'workload.c',
   'writing.c',
 )
-if test_openssl.found()
+if openssl.found()
   fixture_sources += files('tls_front.c')
 endif

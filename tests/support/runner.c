@@ -24,9 +24,18 @@ enum {
 #endif
 
 #ifdef HAVE_OPENSSL
-#define UNAVAILABLE_SETTINGS (~(unsigned)ON_PLAIN) /* until the library has them */
+#define UNAVAILABLE_SETTINGS 0U
 #else
 #define UNAVAILABLE_SETTINGS ((unsigned)WITH_TLS)
+#endif
+
+#ifdef __SANITIZE_THREAD__
+/* Otherwise it ends a child of fork that starts a thread. It checks only the parent either way. */
+const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "die_after_fork=0";
+}
 #endif
 
 typedef struct test_case {

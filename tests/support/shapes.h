@@ -38,6 +38,7 @@ void make_node_id(const redis_server *server, char id[NODE_ID_SIZE]);
 bool replicate(deployment *self, redis_server *replica, const redis_server *primary);
 
 bool cluster_launch(deployment *self);
+bool cluster_promote(deployment *self, redis_server *replica);
 bool cluster_agrees(deployment *self);
 redis_server *cluster_owner(deployment *self, unsigned slot);
 

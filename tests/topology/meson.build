@@ -1,0 +1,15 @@
+topology_behaviours = [
+  'cluster',
+  'failover',
+  'fork',
+  'logins',
+  'migration',
+  'name_lookup',
+  'permissions',
+  'resharding',
+  'sentinel',
+  'urls',
+]
+if openssl.found()
+  topology_behaviours += 'tls'
+endif
