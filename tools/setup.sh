@@ -51,6 +51,7 @@ is_provided() {
     libhiredis-dev) pkg-config --atleast-version="$hiredis_minimum" hiredis ;;
     libssl-dev) pkg-config --atleast-version=3 openssl ;;
     libsqlite3-dev) pkg-config --exists sqlite3 ;;
+    libuv1-dev) pkg-config --exists libuv ;;
     lib*-dev) pkg-config --exists "${1%-dev}" ;;
     *) has_program "$1" ;;
     esac 2>/dev/null
