@@ -12,7 +12,7 @@ typedef enum l1_finding_kind {
     L1_FINDING_NO_MAXMEMORY = 1,    /* Redis grows until the system kills it */
     L1_FINDING_NO_EVICTION,         /* noeviction: a full server refuses writes */
     L1_FINDING_KEYS_WITHOUT_TTL,    /* a volatile- policy cannot evict them */
-    L1_FINDING_TRACKING_TABLE_FULL, /* 90% or more: Redis invalidates keys that did not change */
+    L1_FINDING_TRACKING_TABLE_FULL, /* in OPTIN, 90% or more: unchanged keys get invalidated */
     L1_FINDING_EVICTS_WRITES,       /* with L1_WRITE_BEHIND: an allkeys- policy */
     L1_FINDING_NO_PERSISTENCE,      /* with L1_WRITE_BEHIND: no append-only file, or it fails */
     L1_FINDING_EVICTS_TAGS          /* with L1_USE_TAGS: maxmemory, and a policy that evicts */

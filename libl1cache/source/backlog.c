@@ -100,6 +100,19 @@ struct query *backlog_find(l1_source *source, l1_bytes key, struct batch *batch)
     return query;
 }
 
+struct change *backlog_revoke_start(l1_source *source, l1_bytes key, uint64_t deadline,
+                                    struct batch *batch)
+{
+    l1_bytes trace;
+    char *memory = backlog_traces(source, &key, 1, &trace);
+    if (memory == NULL)
+        return NULL;
+    struct change *change =
+        change_by_script(source->cache, EVAL(START_REVOKE_LUA, 1, trace), deadline, batch);
+    free(memory);
+    return change;
+}
+
 l1_status backlog_read_state(l1_source *source, uint64_t deadline, struct backlog_state *state)
 {
     struct query *reply = NULL;
@@ -161,7 +174,10 @@ l1_status backlog_check_server(l1_source *source, bool every_primary, uint64_t d
 {
     /* Also without a check: until the primaries are known, neither is backlog_is_beside. */
     struct shards shards;
-    l1_status status = topology_shards(source->cache->topology, deadline, &shards);
+    shards.count = 0;
+    l1_status status = atomic_load_explicit(&source->backlog.server_is_safe, memory_order_relaxed)
+                           ? L1_OK
+                           : topology_shards(source->cache->topology, deadline, &shards);
     if (status == L1_OK && !source_has(source, L1_ASSUME_NO_EVICTION))
         status = check_policy(source, backlog_slot(source), deadline);
     if (!status_is_outage(status))

@@ -175,6 +175,7 @@ static void flush_until_closed(l1_source *source)
     uint64_t backoff = FIRST_BACKOFF;
     uint64_t next_check = clock_now() + SERVER_CHECK_INTERVAL;
     bool prefers_queue = false;
+    query_give_up_at(&source->closing);
     while (!latch_is_open(&source->closing)) {
         struct query *taken = NULL;
         l1_status status = take(source, prefers_queue, &taken);

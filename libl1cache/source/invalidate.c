@@ -99,43 +99,52 @@ struct fill *invalidation_fetch_unless_pending(l1_source *source, l1_bytes key, 
 
 /* ---- Sending ---- */
 
-/* At most REQUESTS_AT_ONCE keys. Returns the first failure. */
+#define CHANGES_PER_KEY 3
+
+/* Returns how many it has sent, or none if one of their servers is down. */
+static size_t send_key(l1_source *source, l1_bytes key, unsigned steps, uint64_t deadline,
+                       struct batch *batch, struct change **changes)
+{
+    bool adds = (steps & INVALIDATE_FILTER) != 0 && source->filter.names != NULL;
+    bool deletes = (steps & INVALIDATE_KEYS) != 0;
+    if ((deletes && outage_stops_writes(source, key)) ||
+        (adds && outage_stops_writes(source, filter_part_of(&source->filter, key))))
+        return 0;
+    size_t count = 0;
+    if (adds)
+        changes[count++] = filter_add(source, key, deadline, batch);
+    /* No counter can start while the backlog is down, and few starts outlast that. */
+    if (deletes && source_has(source, L1_WRITE_BEHIND) &&
+        !outage_stops_writes(source, source->backlog.keys[BACKLOG_RECORDS]))
+        changes[count++] = backlog_revoke_start(source, key, deadline, batch);
+    if (deletes)
+        changes[count++] = change_by_command(source->cache, COMMAND(WORD("DEL"), key),
+                                             REVOKE_BY_DEL, deadline, batch);
+    return count;
+}
+
+/* At most REQUESTS_AT_ONCE keys, with something to do for each. Returns the first failure. */
 static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t count, unsigned steps,
                              uint64_t deadline, bool *landed)
 {
-    struct change *changes[REQUESTS_AT_ONCE][2];
+    memset(landed, 0, count * sizeof *landed);
+    if (count != 0 && clock_now() >= deadline)
+        return error_set(L1_ERR_TIMEOUT, "timed out before every key was sent to Redis");
+    struct change *changes[REQUESTS_AT_ONCE][CHANGES_PER_KEY];
+    uint8_t sent[REQUESTS_AT_ONCE];
     struct batch batch = BATCH_INIT(batch);
-    bool adds = (steps & INVALIDATE_FILTER) != 0 && source->filter.names != NULL;
-    bool deletes = (steps & INVALIDATE_KEYS) != 0;
-    bool is_late = clock_now() >= deadline;
     uint64_t until = outage_deadline(source, NEVER);
-    for (size_t i = 0; i < count; i++) {
-        /* For now it says whether the key is sent. One server's outage holds up no other's keys. */
-        landed[i] =
-            !is_late && !(deletes && outage_stops_writes(source, keys[i])) &&
-            !(adds && outage_stops_writes(source, filter_part_of(&source->filter, keys[i])));
-        changes[i][0] = landed[i] && adds ? filter_add(source, keys[i], until, &batch) : NULL;
-        changes[i][1] = landed[i] && deletes
-                            ? change_by_command(source->cache, COMMAND(WORD("DEL"), keys[i]),
-                                                REVOKE_BY_DEL, until, &batch)
-                            : NULL;
-    }
+    for (size_t i = 0; i < count; i++)
+        sent[i] = (uint8_t)send_key(source, keys[i], steps, until, &batch, changes[i]);
     batch_send(&batch, min_u64(until, deadline));
-    struct error failure;
-    failure.status = L1_OK;
+    struct error failure = {.status = L1_OK};
     for (size_t i = 0; i < count; i++) {
-        if (landed[i]) {
-            bool added =
-                !adds || outage_await_and_release(source, changes[i][0], deadline) == L1_OK;
+        landed[i] = sent[i] != 0;
+        if (!landed[i])
+            source_is_down(source);
+        for (size_t j = 0; j < sent[i]; j++)
             landed[i] =
-                (!deletes || outage_await_and_release(source, changes[i][1], deadline) == L1_OK) &&
-                added;
-        } else if (failure.status == L1_OK) {
-            if (is_late)
-                error_set(L1_ERR_TIMEOUT, "timed out before every key was sent to Redis");
-            else
-                source_is_down(source);
-        }
+                outage_await_and_release(source, changes[i][j], deadline) == L1_OK && landed[i];
         if (!landed[i] && failure.status == L1_OK)
             failure = *error_of_thread();
     }

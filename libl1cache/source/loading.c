@@ -147,6 +147,8 @@ l1_status loading_read_origin(l1_source *source, l1_bytes key, uint64_t *deadlin
         status = guard_pace(source, 1, false, *deadline, *deadline);
     source_count(source, status == L1_OK ? COUNT_LOADS : COUNT_REFUSALS, 1);
     if (status == L1_OK) {
+        if (source_has(source, L1_USE_TAGS))
+            load->tag_stamp = tags_watch(source, *deadline);
         load->began = clock_now();
         *deadline = time_after(*deadline, run_loader(source, result, 1));
         status = load->outcome < 0 ? error_raise(&load->failure) : load->outcome;

@@ -2,12 +2,17 @@
 
 #include <stdlib.h>
 
-#include "base/hash.h"
+#include "base/clock.h"
 #include "cache/coherence.h"
 #include "redis/refusal.h"
 
 #define WORDS_BEFORE_KEYS 3
 #define WORDS_ON_STACK 32
+
+/* Long enough for a server that works to answer a thread that is giving up. */
+#define GRACE (100 * MILLISECOND)
+
+static _Thread_local struct latch *giving_up;
 
 /* Returns the memory, which may have moved, or NULL if it could not grow. */
 static void *with_room(void *memory, size_t *room, size_t needed)
@@ -130,12 +135,25 @@ struct query *query_start_script(l1_cache *cache, const struct script_call *call
     return start_script(cache, call, true, deadline, batch);
 }
 
-static l1_status await(struct query *query, struct batch *batch)
+void query_give_up_at(struct latch *latch)
+{
+    giving_up = latch;
+}
+
+l1_status query_await(struct query *query, struct batch *batch)
 {
     if (query == NULL)
         return L1_ERR_NO_MEMORY;
-    batch_send(batch, query->request.deadline);
-    return request_await(&query->request, query->request.deadline);
+    struct request *request = &query->request;
+    batch_send(batch, giving_up != NULL ? DO_NOT_READ : request->deadline);
+    uint64_t until = request->deadline;
+    while (giving_up != NULL) {
+        until = min_u64(request->deadline, clock_now() + GRACE);
+        if (latch_is_open(giving_up) || latch_wait(&request->done, until) ||
+            until == request->deadline)
+            break;
+    }
+    return request_await(request, until);
 }
 
 static l1_status hand_over(struct query *query, l1_status status, struct query **taker)
@@ -152,7 +170,7 @@ l1_status query_run(l1_cache *cache, unsigned slot, const struct command *comman
 {
     struct batch batch = BATCH_INIT(batch);
     struct query *sent = query_start(cache, slot, commands, count, purpose, deadline, &batch);
-    return hand_over(sent, await(sent, &batch), query);
+    return hand_over(sent, query_await(sent, &batch), query);
 }
 
 l1_status query_script(l1_cache *cache, const struct script_call *call, uint64_t deadline,
@@ -160,11 +178,11 @@ l1_status query_script(l1_cache *cache, const struct script_call *call, uint64_t
 {
     struct batch batch = BATCH_INIT(batch);
     struct query *sent = start_script(cache, call, false, deadline, &batch);
-    l1_status status = await(sent, &batch);
+    l1_status status = query_await(sent, &batch);
     if (status == L1_ERR_SERVER && sent != NULL && sent->script_is_unknown) {
         query_release(sent);
         sent = start_script(cache, call, true, deadline, &batch);
-        status = await(sent, &batch);
+        status = query_await(sent, &batch);
     }
     return hand_over(sent, status, query);
 }
@@ -186,13 +204,4 @@ l1_bytes query_text(const struct query *query, size_t index)
     if (index >= query->count || query->items[index].len == 0)
         return WORD("");
     return (l1_bytes){query->texts + query->items[index].offset, query->items[index].len};
-}
-
-uint64_t query_server(const struct query *query)
-{
-    struct topology *topology = query->cache->topology;
-    struct phrase server = connection_server(query->request.via);
-    /* In a cluster the version also changes with every slot that moves. */
-    return XXH3_64bits_withSeed(server.text, strlen(server.text),
-                                topology_is_cluster(topology) ? 0 : topology_version(topology));
 }

@@ -28,6 +28,12 @@ struct query *query_start(l1_cache *cache, unsigned slot, const struct command *
                           size_t count, const char *purpose, uint64_t deadline,
                           struct batch *batch);
 
+/* Sends the batch, and waits. NULL, for which memory ran out, is L1_ERR_NO_MEMORY. */
+l1_status query_await(struct query *query, struct batch *batch);
+
+/* From now on, the calling thread's waits for queries end soon after this latch opens. */
+void query_give_up_at(struct latch *latch);
+
 /*
  * These send and wait. With L1_OK *query is the caller's, and otherwise NULL. `query` itself may be
  * NULL, where the reply does not matter.
@@ -65,8 +71,5 @@ uint64_t query_number(const struct query *query, size_t index);
 
 /* A NUL follows it. */
 l1_bytes query_text(const struct query *query, size_t index);
-
-/* Tells the servers that answered two queries apart. Ask soon after the answer. */
-uint64_t query_server(const struct query *query);
 
 #endif

@@ -6,7 +6,7 @@
 
 /*
  * With the source's lock held, which it lets go of meanwhile. WAIT covers the writes of its own
- * connection, which may be a new one, so a tick of the backlog's clock comes first.
+ * connection. A tick of the backlog's clock comes first, so that it follows the backlog's slot.
  */
 static l1_status run_round(l1_source *source, uint64_t deadline)
 {
@@ -27,8 +27,7 @@ static l1_status run_round(l1_source *source, uint64_t deadline)
     pthread_mutex_lock(&source->lock);
     if (status == L1_OK && query_number(reply, 1) >= source->options.min_replicas) {
         replicas->confirmed_round = round;
-        replicas->server = query_server(reply);
-        replicas->version = query_number(reply, 0);
+        replicas->session = reply->request.session;
     }
     query_release(reply);
     replicas->in_round = false;
@@ -36,7 +35,7 @@ static l1_status run_round(l1_source *source, uint64_t deadline)
     return status;
 }
 
-l1_status replicas_confirm(l1_source *source, uint64_t server, uint64_t version, uint64_t deadline)
+l1_status replicas_confirm(l1_source *source, uint64_t session, uint64_t deadline)
 {
     struct replicas *replicas = &source->replicas;
     l1_status status = L1_OK;
@@ -49,13 +48,13 @@ l1_status replicas_confirm(l1_source *source, uint64_t server, uint64_t version,
             status = run_round(source, deadline);
     }
     bool confirmed = replicas->confirmed_round >= needed;
-    bool is_same_server = replicas->server == server && replicas->version > version;
+    bool is_same_server = replicas->session == session;
     pthread_mutex_unlock(&source->lock);
 
     if (confirmed && is_same_server)
         return L1_OK;
     if (confirmed)
-        return error_set(L1_ERR_UNAVAILABLE, "the primary was replaced just after it took the "
+        return error_set(L1_ERR_UNAVAILABLE, "the connection changed just after Redis took the "
                                              "write, which may or may not have survived");
     if (status == L1_OK || status == L1_ERR_TIMEOUT)
         return error_set(L1_ERR_TIMEOUT,

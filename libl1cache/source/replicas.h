@@ -13,10 +13,10 @@ struct replicas {
     bool in_round;
     uint64_t rounds;
     /* Of the latest round that enough replicas answered. */
-    uint64_t confirmed_round, server, version;
+    uint64_t confirmed_round, session;
 };
 
-/* For a write that `server`, as query_server names it, has accepted. */
-l1_status replicas_confirm(l1_source *source, uint64_t server, uint64_t version, uint64_t deadline);
+/* For a write that was accepted in this session. */
+l1_status replicas_confirm(l1_source *source, uint64_t session, uint64_t deadline);
 
 #endif

@@ -23,12 +23,12 @@ static l1_status visit_page(const struct scan *scan, const struct query *page)
     return status;
 }
 
-/* L1_NOT_STORED if the cursor reached a server that did not give it out. */
+/* L1_NOT_STORED if the cursor may have reached a server that did not give it out. */
 static l1_status walk(const struct scan *scan, unsigned slot, struct command command,
                       l1_bytes *cursor)
 {
     uint64_t position = 0;
-    uint64_t server = 0;
+    uint64_t session = 0;
     l1_status status = L1_OK;
     do {
         if (clock_now() >= min_u64(scan->deadline, source_last_moment(scan->source)))
@@ -43,8 +43,8 @@ static l1_status walk(const struct scan *scan, unsigned slot, struct command com
         if (status != L1_OK)
             return status;
         if (position == 0)
-            server = query_server(page);
-        status = server == query_server(page) ? visit_page(scan, page) : L1_NOT_STORED;
+            session = page->request.session;
+        status = session == page->request.session ? visit_page(scan, page) : L1_NOT_STORED;
         position = strtoull(query_text(page, 0).data, NULL, 10);
         query_release(page);
     } while (status == L1_OK && position != 0);

@@ -35,6 +35,15 @@ static PRINTF_LIKE(4) void find(struct examination *examination, l1_finding_kind
     examination->deadline = time_after(examination->deadline, clock_now() - began);
 }
 
+static const char *remedy_for_no_eviction(uint32_t flags)
+{
+    if ((flags & L1_USE_TAGS) != 0)
+        return "keep Redis well below maxmemory, since any other policy could evict tags";
+    if ((flags & L1_WRITE_BEHIND) != 0)
+        return "set maxmemory-policy to volatile-lru, which spares pending writes";
+    return "set maxmemory-policy to allkeys-lru or allkeys-lfu";
+}
+
 /* Some hosted servers hide fields. Nothing is said about those. */
 static void examine_memory(struct examination *examination)
 {
@@ -52,9 +61,7 @@ static void examine_memory(struct examination *examination)
     if (policy.text[0] == '\0')
         return;
     if (!evicts)
-        find(examination, L1_FINDING_NO_EVICTION,
-             write_behind ? "set maxmemory-policy to volatile-lru, which spares pending writes"
-                          : "set maxmemory-policy to allkeys-lru or allkeys-lfu",
+        find(examination, L1_FINDING_NO_EVICTION, remedy_for_no_eviction(examination->flags),
              "maxmemory-policy is noeviction, so a full server refuses writes and caches no loads");
     if (evicts && spares && lasting > (write_behind ? BACKLOG_KEYS_ALLOWED : 0))
         find(examination, L1_FINDING_KEYS_WITHOUT_TTL,

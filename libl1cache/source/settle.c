@@ -45,10 +45,12 @@ static void mend_cache(l1_source *source, const struct batch_entry *entries, siz
         agreements[started++] =
             write->deleted ? NULL : start_agreement(source, write, deadline, &batch);
     }
-    batch_send(&batch, deadline);
     size_t doubtful = 0;
+    bool is_answering = true;
     for (size_t i = 0; i < started; i++) {
-        if (agreements[i] == NULL || request_await(&agreements[i]->request, deadline) != L1_OK)
+        l1_status status = is_answering ? query_await(agreements[i], &batch) : L1_ERR_TIMEOUT;
+        is_answering = status != L1_ERR_TIMEOUT;
+        if (status != L1_OK)
             keys[doubtful++] = keys[i];
         query_release(agreements[i]);
     }

@@ -215,7 +215,7 @@ static size_t prune_sample(l1_source *source, l1_bytes list, uint64_t deadline)
 /* As Redis does for expired keys, it goes on for as long as many of a sample had gone. */
 void tags_prune(l1_source *source, uint64_t deadline)
 {
-    struct recent_tag tag = {NULL};
+    struct recent_tag tag = {.memory = NULL};
     pthread_mutex_lock(&source->lock);
     for (size_t i = 1; i <= RECENT_TAGS && tag.memory == NULL; i++) {
         struct recent_tag *place =

@@ -131,6 +131,19 @@ static l1_status attempt(const struct put *put, struct start start, uint64_t dea
 
 /* ---- A counter's start ---- */
 
+/* Once it is listed under its tags, their invalidation finds it and revokes its token. */
+static bool is_fenced_by_tags(const l1_load *load, uint64_t deadline)
+{
+    if (load->tag_count == 0)
+        return false;
+    uint64_t began = clock_now();
+    struct batch batch = BATCH_INIT(batch);
+    struct tagging tagging = {load->key, load->tags, load->tag_count, load->tag_stamp, 1};
+    struct query *attachment = tags_attach(load->source, &tagging, &batch);
+    batch_send(&batch, outage_deadline(load->source, deadline));
+    return !tags_await(load->source, attachment, began, deadline);
+}
+
 /* *reply has the token, and is replaced. */
 static l1_status attempt_from_origin(const struct put *put, uint64_t *deadline,
                                      struct query **reply)
@@ -145,13 +158,18 @@ static l1_status attempt_from_origin(const struct put *put, uint64_t *deadline,
     if (loaded >= 0)
         start.value = loaded == L1_OK ? (l1_bytes){load->value, load->value_len} : WORD("0");
     l1_status status = source_use(put->source);
-    if (status == L1_OK)
+    bool is_fenced = status == L1_OK && loaded >= 0 && is_fenced_by_tags(load, *deadline);
+    if (status == L1_OK && !is_fenced)
         status = attempt(put, start, outage_deadline(put->source, *deadline), reply);
     if (loaded < 0 && status == L1_OK && !is_accepted(*reply))
         status = error_raise(&failure);
     if (load != NULL)
         load_release(load);
-    query_release(asked);
+    /* The same token serves to ask the origin again. */
+    if (is_fenced)
+        *reply = asked;
+    else
+        query_release(asked);
     return status;
 }
 
@@ -169,11 +187,13 @@ static l1_status start_counter(const struct put *put, struct query **reply)
                              "timed out waiting for the origin's value of counter \"%.64s\"; the "
                              "increment did not count",
                              printable(put->key).text);
-        if (verdict_of(*reply) == NEEDS_START) {
+        bool asks_origin = verdict_of(*reply) == NEEDS_START;
+        if (!asks_origin || pause != FIRST_PAUSE)
+            loading_wait(source, &(struct latch){0}, clock_now() + pause);
+        if (asks_origin) {
             status = attempt_from_origin(put, &deadline, reply);
             continue;
         }
-        loading_wait(source, &(struct latch){0}, clock_now() + pause);
         query_release(*reply);
         *reply = NULL;
         status = attempt(put, (struct start){{0}, {0}}, outage_deadline(source, deadline), reply);
@@ -217,8 +237,7 @@ l1_status write_behind(const struct put *put, int64_t *total)
     if (status == L1_OK && !is_accepted(reply))
         status = explain(put, verdict_of(reply));
     if (status == L1_OK && source->options.min_replicas != 0)
-        status = replicas_confirm(source, query_server(reply), query_number(reply, REPLY_VERSION),
-                                  deadline);
+        status = replicas_confirm(source, reply->request.session, deadline);
     if (status == L1_OK && total != NULL)
         *total = strtoll(query_text(reply, REPLY_TEXT).data, NULL, 10);
     query_release(reply);
