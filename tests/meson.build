@@ -43,7 +43,12 @@ if not get_option('store_only')
   foreach suite, names : behaviours
     foreach name : names
       program = executable(suite + '_' + name, suite / name + '.c', dependencies: fixture_dep)
-      test(name, program, suite: suite, timeout: 300, workdir: meson.project_source_root())
+      test(name, program,
+        suite: suite,
+        timeout: 300,
+        workdir: meson.project_source_root(),
+        priority: suite == 'topology' ? 1 : 0, # these wait longest, so they start first
+      )
     endforeach
   endforeach
 

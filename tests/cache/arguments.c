@@ -7,7 +7,7 @@ static l1_status open_with_flags(fixture *t, uint32_t flags)
     return try_open(t);
 }
 
-CASE(contradictory_unknown_and_misplaced_flags_are_refused)
+CASE_ON(ON_PLAIN, contradictory_unknown_and_misplaced_flags_are_refused)
 {
     uint32_t mode = t->options.flags;
     assert_fails(open_with_flags(t, L1_TRACK_OPTIN | L1_TRACK_BCAST), L1_ERR_INVALID,
@@ -37,7 +37,7 @@ CASE(the_flags_choose_the_tracking_mode_and_optin_is_the_default)
     assert_int_equal(client_info(t->other, "tracking_total_prefixes"), bcast * t->shard_count);
 }
 
-CASE(a_budget_out_of_range_is_refused)
+CASE_ON(ON_PLAIN, a_budget_out_of_range_is_refused)
 {
     static const size_t budgets[] = {1, 64 * KIB - 1, (size_t)32 * KIB * MIB + 1, SIZE_MAX};
     for (size_t i = 0; i < COUNT_OF(budgets); i++) {
@@ -46,7 +46,7 @@ CASE(a_budget_out_of_range_is_refused)
     }
 }
 
-CASE(missing_prefixes_are_refused)
+CASE_ON(ON_PLAIN, missing_prefixes_are_refused)
 {
     static const char *const with_a_hole[] = {"a", NULL};
     t->options.prefix_count = COUNT_OF(with_a_hole);
@@ -67,7 +67,7 @@ CASE(durations_too_long_to_count_mean_no_limit)
     }
 }
 
-CASE(null_arguments_are_refused)
+CASE_ON(ON_PLAIN, null_arguments_are_refused)
 {
     l1_cache *cache = open_cache(t);
     l1_bytes valid = l1_str("k");
@@ -94,7 +94,7 @@ CASE(null_arguments_are_refused)
     l1_close(NULL);
 }
 
-CASE(a_key_or_value_over_the_limit_is_refused_unread)
+CASE_ON(ON_PLAIN, a_key_or_value_over_the_limit_is_refused_unread)
 {
     l1_cache *cache = open_cache(t);
     l1_bytes small = l1_str("k");
@@ -107,7 +107,7 @@ CASE(a_key_or_value_over_the_limit_is_refused_unread)
     assert_fails(l1_del(cache, huge), L1_ERR_TOO_LARGE, "key");
 }
 
-CASE(a_struct_without_its_size_is_refused)
+CASE_ON(ON_PLAIN, a_struct_without_its_size_is_refused)
 {
     l1_cache *cache = open_cache(t);
     l1_bytes key = l1_str("k");
@@ -132,7 +132,7 @@ CASE(a_shorter_struct_from_an_older_program_gets_defaults)
     assert_int_equal(client_integer(t->other, "PTTL k"), -1);
 }
 
-CASE(a_longer_struct_from_a_newer_program_passes_if_the_rest_is_zero)
+CASE_ON(ON_PLAIN, a_longer_struct_from_a_newer_program_passes_if_the_rest_is_zero)
 {
     struct {
         l1_options known;
@@ -153,7 +153,7 @@ static const char *fail_on_another_thread(void *unused)
     return l1_last_error();
 }
 
-CASE(the_last_error_is_the_threads_own_and_outlasts_successes)
+CASE_ON(ON_PLAIN, the_last_error_is_the_threads_own_and_outlasts_successes)
 {
     client_run(t->other, "RPUSH list item");
     open_cache(t);
@@ -166,7 +166,7 @@ CASE(the_last_error_is_the_threads_own_and_outlasts_successes)
 
 #define assert_named(status) assert_string_equal(l1_status_name(status), #status)
 
-CASE(statuses_are_named_as_they_are_spelled)
+CASE_ON(ON_PLAIN, statuses_are_named_as_they_are_spelled)
 {
     (void)t;
     assert_named(L1_OK);

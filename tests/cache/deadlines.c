@@ -167,7 +167,7 @@ CASE(close_does_not_wait_for_a_silent_server)
     assert_in_range(now_ms() - start_ms, 0, LATENESS_MS);
 }
 
-CASE(abandoned_writes_cannot_pile_up_without_bound)
+CASE_ON(ON_ONE_SERVER, abandoned_writes_cannot_pile_up_without_bound)
 {
     static char bytes[MIB];
     l1_write_options hasty = {.size = sizeof hasty, .timeout_us = 100};
@@ -182,16 +182,16 @@ CASE(abandoned_writes_cannot_pile_up_without_bound)
     WAIT_UNTIL(set_text(t->cache, "k", "v") == L1_OK);
 }
 
-CASE(abandoned_reads_cannot_pile_up_without_bound)
+CASE_ON(ON_PLAIN | ON_CLUSTER, abandoned_reads_cannot_pile_up_without_bound)
 {
-    static char key[60 * KIB];
+    static char key[60 * KIB] = "{one slot}";
     l1_read_options hasty = {.size = sizeof hasty, .timeout_us = 1};
     open_cache(t);
     pause_server(t);
     l1_status status = L1_ERR_TIMEOUT;
     for (int sent = 0; sent < 16 * KIB && status == L1_ERR_TIMEOUT; sent++) {
         l1_value value;
-        memcpy(key, &sent, sizeof sent);
+        memcpy(key + sizeof key - sizeof sent, &sent, sizeof sent);
         status = l1_get_with(t->cache, (l1_bytes){key, sizeof key}, &hasty, &value);
     }
     assert_fails(status, L1_ERR_LIMITED, "waiting");

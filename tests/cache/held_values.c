@@ -56,7 +56,7 @@ CASE(release_clears_a_value_and_is_harmless_to_repeat)
     l1_release(&other);
 }
 
-CASE(one_thread_holds_a_hundred_thousand_values)
+CASE_ON(ON_PLAIN, one_thread_holds_a_hundred_thousand_values)
 {
     static l1_value held[100000];
     key_set set = keys_create(t->other, "k", 1000, 20);
@@ -101,7 +101,7 @@ static void check_and_release_anothers(void *context, size_t index)
     l1_release(&moved);
 }
 
-CASE(values_outlive_the_hundreds_of_threads_that_come_and_go)
+CASE_ON(ON_PLAIN, values_outlive_the_hundreds_of_threads_that_come_and_go)
 {
     static handover shared;
     shared.cache = open_cache(t);

@@ -11,7 +11,7 @@ static void open_with_budget(fixture *t, size_t max_memory)
     open_cache(t);
 }
 
-CASE(memory_stays_within_budget_as_value_sizes_shift)
+CASE_ON(ON_PLAIN, memory_stays_within_budget_as_value_sizes_shift)
 {
     static const size_t sizes[] = {0, 40, 1000, 20 * KIB, 100 * KIB, 40};
     open_with_budget(t, MIB);
@@ -71,7 +71,7 @@ CASE(an_oversized_value_is_returned_and_evicts_nothing)
     assert_int_equal(keys_count_cached(&small, t->cache), cached);
 }
 
-CASE(a_value_of_an_eighth_of_the_budget_is_kept)
+CASE_ON(ON_PLAIN, a_value_of_an_eighth_of_the_budget_is_kept)
 {
     key_set largest = keys_create(t->other, "k", 1, MIB / 8);
     open_with_budget(t, MIB);
@@ -79,7 +79,7 @@ CASE(a_value_of_an_eighth_of_the_budget_is_kept)
     assert_int_equal(keys_count_cached(&largest, t->cache), 1);
 }
 
-CASE(a_scan_does_not_displace_keys_that_are_read_often)
+CASE_ON(ON_PLAIN, a_scan_does_not_displace_keys_that_are_read_often)
 {
     key_set hot = keys_create(t->other, "hot", 200, 1000);
     key_set scan = keys_create(t->other, "scan", 5000, 1000);
@@ -90,7 +90,7 @@ CASE(a_scan_does_not_displace_keys_that_are_read_often)
     assert_in_range(keys_count_cached(&hot, t->cache), hot.count * 9 / 10, hot.count);
 }
 
-CASE(a_held_value_does_not_stall_eviction)
+CASE_ON(ON_PLAIN, a_held_value_does_not_stall_eviction)
 {
     key_set churn = keys_create(t->other, "churn", 5000, 1000);
     key_set later = keys_create(t->other, "later", 300, 1000);
@@ -134,7 +134,7 @@ static size_t resident_bytes(void)
     return strtoul(strchr(line, ' '), NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
-CASE(the_process_does_not_grow_with_what_passes_through)
+CASE_ON(ON_PLAIN, the_process_does_not_grow_with_what_passes_through)
 {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     skip(); /* a sanitizer's own memory would swamp the figure */
@@ -146,7 +146,7 @@ CASE(the_process_does_not_grow_with_what_passes_through)
     assert_in_range(resident_bytes(), 0, before + 12 * MIB);
 }
 
-CASE(prefault_takes_the_budget_at_open)
+CASE_ON(ON_PLAIN, prefault_takes_the_budget_at_open)
 {
     size_t before = resident_bytes();
     t->options.flags |= L1_PREFAULT | L1_NO_HUGE_PAGES;
@@ -155,7 +155,7 @@ CASE(prefault_takes_the_budget_at_open)
     put_in_l1(t, "k", "v");
 }
 
-CASE(memory_is_otherwise_taken_as_l1_fills)
+CASE_ON(ON_PLAIN, memory_is_otherwise_taken_as_l1_fills)
 {
     size_t before = resident_bytes();
     open_with_budget(t, 1024 * MIB);

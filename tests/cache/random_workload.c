@@ -3,6 +3,7 @@
 
 enum {
     STALENESS_MS = 40,
+    REST_US = 50,
     DISTURBANCES = 6,
     READS_PER_CALM = 600
 };
@@ -12,7 +13,7 @@ CASE(no_read_breaks_a_guarantee)
     t->options.max_memory = 64 * KIB;
     t->options.max_staleness_ms = STALENESS_MS;
     open_through_proxy(t);
-    workload_start(t, 0);
+    workload_start(t, REST_US);
     workload_excuse(EXCUSE_FAILED_READS);
     for (int round = 0; round < DISTURBANCES; round++) {
         workload_await_progress(READS_PER_CALM, 1);

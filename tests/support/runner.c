@@ -82,32 +82,30 @@ static unsigned draw_lot(const test_case *subject)
     return lot + SANITIZER;
 }
 
-/* One of the two sanitizers takes the cluster, which has the most code of its own. */
-static unsigned second_setting(const test_case *subject, unsigned lot)
+/* The two sanitizers' lots are neighbours, so they differ in mode and mostly in setting. */
+static unsigned draw_setting(const test_case *subject, unsigned lot)
 {
-    unsigned other = lot / 2 % 2 ? ON_TLS : ON_SENTINEL;
-    const unsigned choices[] = {lot % 2 ? ON_CLUSTER : other, other, ON_TLS};
-    for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        if (subject->settings & choices[i])
-            return choices[i];
-    }
-    return ON_PLAIN;
+    static const unsigned wheel[] = {ON_CLUSTER, ON_PLAIN, ON_SENTINEL, ON_CLUSTER,
+                                     ON_PLAIN,   ON_TLS,   ON_PLAIN};
+    while (!(subject->settings & wheel[lot % COUNT_OF(wheel)]))
+        lot++;
+    return wheel[lot % COUNT_OF(wheel)];
 }
 
 /*
- * A case runs in both modes on a plain server, and in one on each other setting. Under a sanitizer
- * it runs in one mode on a plain server, and in the other on a second setting. One that is not for
- * a plain server runs on all its settings: in both modes, or under a sanitizer in one.
+ * A case runs on each of its settings and in each mode, though not in every pairing. Under a
+ * sanitizer it runs in one mode, and on one setting unless it is about topologies.
  */
 static bool is_sampled(const test_case *subject, unsigned mode, unsigned setting)
 {
     unsigned lot = draw_lot(subject);
-    bool is_first_mode = mode == lot % MODE_COUNT;
-    if (!(subject->settings & ON_PLAIN))
-        return !SANITIZER || is_first_mode;
-    if (!SANITIZER)
-        return setting == ON_PLAIN || is_first_mode == (setting == ON_SENTINEL);
-    return setting == (is_first_mode ? ON_PLAIN : second_setting(subject, lot));
+    bool is_drawn_mode = mode == lot % MODE_COUNT;
+    if (SANITIZER)
+        return is_drawn_mode &&
+               (!(subject->settings & ON_PLAIN) || setting == draw_setting(subject, lot));
+    if ((subject->settings & ON_ONE_SERVER) != ON_ONE_SERVER)
+        return true;
+    return is_drawn_mode == (setting == ON_PLAIN || setting == ON_SENTINEL);
 }
 
 static void consider(const test_case *subject, unsigned mode, unsigned index, const char *filter)

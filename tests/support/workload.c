@@ -136,9 +136,6 @@ static void read_and_check(workload *run, unsigned *random, bool may_block)
         l1_get(cache, run->set.keys[key], &value);
     else
         l1_mget(cache, &run->set.keys[key], 1, &value);
-    /* Lest the peeker starve the other threads of a small machine. */
-    if (!may_block && choice == 0)
-        usleep(1);
     if (!check(run, key, value.status, excuses) || value.status == L1_NOT_CACHED)
         return;
 
@@ -164,7 +161,8 @@ static void play_role(void *context, size_t role)
             write_next_version(run, pick_key(&random) / 2 * 2 + role);
         else
             read_and_check(run, &random, role != PEEKER);
-        if (run->rest_us != 0)
+        /* A peek is quick, so it takes several to stand a chance in a race. */
+        if (role != PEEKER || rand_r(&random) % 10 == 0)
             usleep(run->rest_us);
     }
 }

@@ -11,6 +11,7 @@
 
 enum {
     FIRST_DESCRIPTOR = 3,
+    REST_US = 20,
     FORKS_UNDER_LOAD = 12
 };
 
@@ -253,7 +254,7 @@ CASE(forks_amid_reads_and_writes_harm_neither_side)
 {
     t->options.max_memory = 64 * KIB;
     open_cache(t);
-    workload_start(t, 0);
+    workload_start(t, REST_US);
     for (int i = 0; i < FORKS_UNDER_LOAD; i++) {
         workload_await_progress(20, 5);
         run_in_child(t, make_first_calls_together);
