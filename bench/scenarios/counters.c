@@ -137,6 +137,16 @@ static pid_t start_writer(struct books *books, size_t writer)
     _exit(EXIT_SUCCESS);
 }
 
+/* The writers go first, or each would complain of the server's end. */
+static void abandon(const pid_t *children, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (children[i])
+            kill(children[i], SIGKILL);
+    }
+    exit_if_interrupted();
+}
+
 /* Replaces each writer that is killed, until all have finished. Returns how many were. */
 static uint64_t supervise(struct books *books, double kill_interval)
 {
@@ -147,7 +157,8 @@ static uint64_t supervise(struct books *books, double kill_interval)
     uint64_t killed = 0;
     uint64_t next_kill_ns = now_ns() + to_ns(kill_interval);
     for (size_t left = books->writers; left > 0;) {
-        exit_if_interrupted();
+        if (interrupted())
+            abandon(children, books->writers);
         sleep_until(now_ns() + 2 * NS_PER_MILLISECOND);
         size_t victim = (size_t)nrand48(seed) % books->writers;
         /* One that has finished is spared: on a slow machine its last flush would never end. */
