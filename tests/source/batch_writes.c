@@ -77,7 +77,7 @@ CASE(a_condition_holds_or_not_for_each_key)
     assert_get(t->cache, "new", "v2");
 }
 
-CASE(a_key_that_fails_does_not_stop_the_others)
+CASE_ON(ON_ONE_SERVER, a_key_that_fails_does_not_stop_the_others)
 {
     client_run(t->other, "ACL SETUSER app on >secret ~mine:* +@all");
     t->options.url = login_url(t, "app:secret");

@@ -145,6 +145,16 @@ CASE(nor_is_one_that_an_invalidation_overtook)
     assert_goes_on_from_15(t, rival, slow);
 }
 
+CASE(nor_one_that_an_invalidation_by_prefix_overtook)
+{
+    call *slow = NULL;
+    l1_source *rival = hold_a_start(t, &slow);
+    origin_put(&t->origin, "n", "15");
+    assert_ok(l1_source_invalidate_prefix(rival, l1_str("n"), 0));
+    origin_release(&t->origin);
+    assert_outcome(slow, "16");
+}
+
 CASE(a_process_that_stalls_while_it_loads_the_start_is_overtaken)
 {
     t->source_options.lease_ms = 30;
@@ -180,16 +190,17 @@ CASE(increments_during_a_flush_and_a_repeated_flush_count_once)
 
 CASE(an_increment_whose_reply_is_lost_is_not_sent_again)
 {
+    open_counter(t, "10");
     use_proxy(t);
-    assert_increment(open_counter(t, "10"), "n", 1, "11");
-    proxy_hold(t->proxy, COMMAND_REPLIES);
-    call *counting = start_increment(t->source, "n");
-    WAIT_UNTIL(strcmp(client_text(t->other, "GET n"), "11") != 0);
+    l1_source *unlucky = open_source(t);
+    proxy_hold(t->proxy, COMMAND_LINK);
+    call *counting = start_increment(unlucky, "n");
+    step_until(t, counting, is_write_pending);
     proxy_cut(t->proxy, COMMAND_LINK);
-    proxy_release(t->proxy, COMMAND_REPLIES);
+    proxy_release(t->proxy, COMMAND_LINK);
     call_outcome(counting);
     reconnect_fleet(t);
-    assert_increment(t->source, "n", 1, "13");
+    assert_increment(unlucky, "n", 1, "12");
 }
 
 enum {

@@ -27,6 +27,34 @@ CASE(the_writes_of_a_killed_process_are_flushed_by_the_next)
     await_row(t, "n", "7");
 }
 
+/* In a cluster, or with tags, recording a write and caching it are separate steps. */
+CASE(a_writer_that_stops_half_way_leaves_no_old_value_after_the_flush)
+{
+    static const char *const values[] = {"v2#red", "v2", ABSENT};
+    use_write_behind(t);
+    use_tags(t);
+    open_source(t);
+    use_proxy(t);
+    l1_source *writer = open_source(t);
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        const char *key = values[i];
+        load_into_l1(t, key, "v1");
+        proxy_hold(t->proxy, COMMAND_LINK);
+        call *writing = start_put(writer, key, values[i]);
+        step_until(t, writing, is_write_pending);
+        assert_flushes(t->source);
+        assert_ok(l1_sync(t->cache));
+        assert_read(t->source, key, values[i]);
+
+        /* Nor does it bring its own value back when it wakes. */
+        assert_ok(put(t->source, key, "v3#red"));
+        assert_flushes(t->source);
+        proxy_release(t->proxy, COMMAND_LINK);
+        assert_outcome(writing, SUCCEEDED);
+        assert_tiers_agree(t, key);
+    }
+}
+
 static void die_while_flushing(fixture *t)
 {
     t->source_options.lease_ms = SHORT_LEASE_MS;
@@ -145,7 +173,7 @@ CASE(versions_grow_across_deletes_processes_flushall_and_restarts)
     assert_version_grows(t, "v5");
 }
 
-CASE(a_flush_from_before_a_restart_clears_no_write_from_after_it)
+CASE_ON(ON_ONE_SERVER, a_flush_from_before_a_restart_clears_no_write_from_after_it)
 {
     use_write_behind(t);
     assert_ok(put(open_source(t), "k", "v1"));
@@ -196,7 +224,7 @@ CASE(opening_fails_where_the_policy_could_evict_and_says_how_to_fix_it)
     }
 }
 
-CASE(a_source_that_opened_without_redis_checks_before_its_first_write)
+CASE_ON(ON_ONE_SERVER, a_source_that_opened_without_redis_checks_before_its_first_write)
 {
     use_write_behind(t);
     t->options.flags |= L1_OPEN_OFFLINE | L1_FAIL_FAST;
@@ -225,7 +253,7 @@ CASE_ON(ON_PLAIN, writes_are_refused_once_the_policy_has_changed_and_the_rest_st
     assert_row(t, "k", "v1");
 }
 
-CASE(the_policy_is_read_without_config_and_a_forbidden_info_is_named)
+CASE_ON(ON_ONE_SERVER, the_policy_is_read_without_config_and_a_forbidden_info_is_named)
 {
     use_write_behind(t);
     client_run(t->other, "ACL SETUSER app on >secret ~* +@all -config");

@@ -243,7 +243,7 @@ static void retry_only_its_own(fixture *t)
     WAIT_UNTIL(source_stats(t->source).pending_invalidations == 0);
 }
 
-CASE(each_process_retries_its_own_invalidations)
+CASE_ON(ON_ONE_SERVER, each_process_retries_its_own_invalidations)
 {
     client_run(t->other, "MSET parents v1 childs v1");
     open_source(t);

@@ -124,7 +124,7 @@ CASE(no_prefix_reaches_a_pending_write)
     assert_both_survived(t);
 }
 
-CASE(a_volatile_policy_evicts_the_value_but_not_the_pending_write)
+CASE_ON(ON_ONE_SERVER, a_volatile_policy_evicts_the_value_but_not_the_pending_write)
 {
     client_run(t->other, "CONFIG SET maxmemory-policy volatile-random");
     leave_two_pending(t);
@@ -160,7 +160,7 @@ CASE(batch_reads_tickets_and_refreshes_all_see_a_pending_write)
     assert_int_equal(t->origin.loads, 3);
 }
 
-CASE(a_pending_write_is_read_while_loads_are_refused_or_redis_is_full)
+CASE_ON(ON_ONE_SERVER, a_pending_write_is_read_while_loads_are_refused_or_redis_is_full)
 {
     t->source_options.max_concurrent_loads = 1;
     leave_two_pending(t);
@@ -264,7 +264,7 @@ CASE(a_read_that_can_only_see_that_the_key_is_missing_does_not_take_the_older_ro
     assert_string_not_equal(source_text(t->source, "k"), "old");
 }
 
-CASE(an_invalidation_that_has_not_landed_does_not_uncover_the_older_row)
+CASE_ON(ON_ONE_SERVER, an_invalidation_that_has_not_landed_does_not_uncover_the_older_row)
 {
     leave_two_pending(t);
     client_run(t->other, "CONFIG SET min-replicas-to-write 9");
@@ -292,18 +292,6 @@ CASE(a_full_backlog_refuses_new_keys_and_changes_nothing)
     assert_ok(put(t->source, "k", "2"));
 }
 
-CASE(a_full_redis_refuses_writes_and_can_still_be_drained)
-{
-    leave_two_pending(t);
-    load_into_l1(t, "k", "v1");
-    client_run(t->other, "CONFIG SET maxmemory 1");
-    assert_fails(put(t->source, "k", "v2"), L1_ERR_SERVER, "OOM");
-    assert_read(t->source, "k", "v1");
-    assert_both_survived(t);
-    assert_row(t, "k", "v1");
-    assert_int_equal(backlog_of(t->source).pending, 0);
-}
-
 CASE(sources_of_different_names_keep_their_writes_apart)
 {
     assert_ok(put(open_writer(t), "mine", "v1"));
@@ -314,4 +302,16 @@ CASE(sources_of_different_names_keep_their_writes_apart)
     assert_flushes(another);
     assert_row(t, "theirs", "v1");
     assert_row(t, "mine", ABSENT);
+}
+
+CASE(a_full_redis_refuses_writes_and_can_still_be_drained)
+{
+    leave_two_pending(t);
+    load_into_l1(t, "k", "v1");
+    client_run(t->other, "CONFIG SET maxmemory 1");
+    assert_fails(put(t->source, "k", "v2"), L1_ERR_SERVER, "OOM");
+    assert_read(t->source, "k", "v1");
+    assert_both_survived(t);
+    assert_row(t, "k", "v1");
+    assert_int_equal(backlog_of(t->source).pending, 0);
 }

@@ -58,7 +58,7 @@ CASE(every_byte_of_a_prefix_stands_for_itself)
     }
 }
 
-CASE(it_takes_any_programs_strings_and_leaves_other_types)
+CASE_ON(ON_ONE_SERVER, it_takes_any_programs_strings_and_leaves_other_types)
 {
     client_run(t->other, "SET user:1 v1");
     client_run(t->other, "HSET user:2 field v1");

@@ -59,7 +59,7 @@ static void limit_memory(fixture *t, const char *policy)
     client_run(t->other, "CONFIG SET maxmemory-policy %s", policy);
 }
 
-CASE(a_sound_server_has_no_findings_and_is_not_changed)
+CASE_ON(ON_ONE_SERVER, a_sound_server_has_no_findings_and_is_not_changed)
 {
     limit_memory(t, "allkeys-lru");
     client_run(t->other, "SET k v1");
@@ -70,24 +70,14 @@ CASE(a_sound_server_has_no_findings_and_is_not_changed)
     assert_int_equal(client_info(t->other, "rdb_changes_since_last_save"), changes);
 }
 
-CASE(every_primary_without_maxmemory_is_named)
-{
-    client_run(t->other, "CONFIG SET maxmemory-policy allkeys-lru");
-    open_cache(t);
-    report found = check(t, 0, FOUND(NO_MAXMEMORY));
-    assert_int_equal(found.counts[L1_FINDING_NO_MAXMEMORY], t->shard_count);
-    assert_true(mentions(found.remedies[L1_FINDING_NO_MAXMEMORY], "maxmemory"));
-    assert_true(mentions(found.server, "127.0.0.1:"));
-}
-
-CASE(noeviction_is_a_finding)
+CASE_ON(ON_ONE_SERVER, noeviction_is_a_finding)
 {
     limit_memory(t, "noeviction");
     open_cache(t);
     assert_advises(t, 0, L1_FINDING_NO_EVICTION, "allkeys-l");
 }
 
-CASE(a_volatile_policy_is_a_finding_only_with_keys_that_lack_ttls)
+CASE_ON(ON_ONE_SERVER, a_volatile_policy_is_a_finding_only_with_keys_that_lack_ttls)
 {
     limit_memory(t, "volatile-lru");
     open_cache(t);
@@ -139,7 +129,7 @@ CASE_ON(ON_PLAIN, write_behind_needs_persistence_and_a_policy_that_spares_it)
     assert_advises(t, L1_WRITE_BEHIND, L1_FINDING_EVICTS_WRITES, "noeviction");
 }
 
-CASE(tags_need_a_server_that_does_not_evict)
+CASE_ON(ON_ONE_SERVER, tags_need_a_server_that_does_not_evict)
 {
     limit_memory(t, "volatile-lru");
     open_cache(t);
@@ -148,7 +138,7 @@ CASE(tags_need_a_server_that_does_not_evict)
     check(t, L1_USE_TAGS, FOUND(NO_MAXMEMORY));
 }
 
-CASE(it_works_where_config_is_forbidden_and_says_when_info_is)
+CASE_ON(ON_ONE_SERVER, it_works_where_config_is_forbidden_and_says_when_info_is)
 {
     limit_memory(t, "allkeys-lru");
     client_run(t->other, "ACL SETUSER app on >secret ~* +@all -config");
@@ -193,4 +183,14 @@ CASE(bad_arguments_and_a_silent_server_are_errors)
     resume_server(t);
     assert_status(status, L1_ERR_TIMEOUT);
     assert_int_equal(found.kinds, 0);
+}
+
+CASE(every_primary_without_maxmemory_is_named)
+{
+    client_run(t->other, "CONFIG SET maxmemory-policy allkeys-lru");
+    open_cache(t);
+    report found = check(t, 0, FOUND(NO_MAXMEMORY));
+    assert_int_equal(found.counts[L1_FINDING_NO_MAXMEMORY], t->shard_count);
+    assert_true(mentions(found.remedies[L1_FINDING_NO_MAXMEMORY], "maxmemory"));
+    assert_true(mentions(found.server, "127.0.0.1:"));
 }

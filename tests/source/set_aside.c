@@ -121,6 +121,27 @@ CASE(it_is_still_read_takes_room_and_outlives_invalidation_and_its_process)
     assert_listed(t->source, REJECTED("k"));
 }
 
+CASE(one_that_only_failed_is_tried_again_later_but_a_rejected_one_is_not)
+{
+    static const char pass_time[] =
+        "for _, name in ipairs(redis.call('KEYS', 'l1cache:*:timers')) do "
+        "  for _, key in ipairs(redis.call('ZRANGE', name, 0, -1)) do "
+        "    redis.call('ZINCRBY', name, -60000000, key) "
+        "  end "
+        "end";
+    t->source_options.max_store_attempts = 1;
+    set_k_aside(t);
+    assert_ok(put(t->source, "failed", POISON));
+    assert_status(l1_source_flush(t->source, 0), L1_ERR_ORIGIN);
+    close_caches(t);
+    t->origin.lenient = true;
+    client_run(t->other, "EVAL %s 0", pass_time);
+    open_source(t);
+    WAIT_UNTIL(backlog_of(t->source).pending < 2);
+    assert_row(t, "failed", POISON);
+    assert_listed(t->source, REJECTED("k"));
+}
+
 CASE(a_newer_write_replaces_it)
 {
     set_k_aside(t);

@@ -181,6 +181,11 @@ static const char *fill_with_old_value(void *ticket)
     return l1_status_name(fill_ticket(ticket, "the-old-value"));
 }
 
+static bool is_old_value_on_its_way(fixture *t)
+{
+    return proxy_count_seen(t->proxy, COMMAND_REQUESTS, "the-old-value") > 0;
+}
+
 CASE(a_load_is_fenced_between_recording_its_tags_and_storing_its_value)
 {
     l1_source *rival = open_tagger(t);
@@ -188,18 +193,7 @@ CASE(a_load_is_fenced_between_recording_its_tags_and_storing_its_value)
     l1_load *ticket = take_ticket(open_tagger(t), "k");
     proxy_hold(t->proxy, COMMAND_LINK);
     call *filling = start_call(fill_with_old_value, ticket);
-
-    /* One round trip at a time, until the value is on its way. */
-    proxy_await_held(t->proxy, COMMAND_REQUESTS, "EVAL");
-    while (proxy_count_seen(t->proxy, COMMAND_REQUESTS, "the-old-value") == 0) {
-        size_t scripts = proxy_count_seen(t->proxy, COMMAND_REQUESTS, "EVAL");
-        proxy_release(t->proxy, COMMAND_REQUESTS);
-        proxy_await_held(t->proxy, COMMAND_REPLIES, "\r\n");
-        proxy_hold(t->proxy, COMMAND_REQUESTS);
-        proxy_release(t->proxy, COMMAND_REPLIES);
-        WAIT_UNTIL(proxy_count_seen(t->proxy, COMMAND_REQUESTS, "EVAL") > scripts);
-        proxy_hold(t->proxy, COMMAND_REPLIES);
-    }
+    step_until(t, filling, is_old_value_on_its_way);
     drop_tag(rival, "red");
     proxy_release(t->proxy, COMMAND_LINK);
     call_outcome(filling);
@@ -283,14 +277,13 @@ CASE(thousands_of_keys_go_in_steps)
 {
     key_set rows = keys_name("row:#red#", 3000);
     assert_int_equal(count_rows_read(open_tagger(t), &rows), rows.count);
-    client_run(t->other, "CONFIG RESETSTAT");
     drop_tag(t->source, "red");
     assert_int_equal(client_count_calls(t->other, "keys"), 0);
     assert_int_equal(count_rows_read(t->source, &rows), rows.count);
     assert_int_equal(t->origin.loads, 2 * rows.count);
 }
 
-CASE(an_invalidation_that_failed_part_way_can_be_repeated)
+CASE_ON(ON_ONE_SERVER, an_invalidation_that_failed_part_way_can_be_repeated)
 {
     open_tagger(t);
     load_into_l1(t, "k", "v1#red");

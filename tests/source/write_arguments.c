@@ -108,28 +108,6 @@ CASE(every_kind_of_write_adds_its_key_to_the_filter)
     assert_tiers_agree(t, "counter");
 }
 
-CASE(everything_stays_under_the_key_and_the_key_prefix)
-{
-    static const char *const prefixes[] = {"app:"};
-    client_run(t->other, "ACL SETUSER app on >secret ~app:* +@all");
-    t->options.url = login_url(t, "app:secret");
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
-    t->source_options.key_prefix = "app:meta:";
-    use_tags(t);
-    use_write_through(t);
-    assert_ok(put(open_source(t), "app:1", "v1#red"));
-    assert_stored(t, "app:1", "v1#red");
-    use_write_behind(t);
-    assert_ok(put(open_source(t), "app:2", "v1#red"));
-    assert_increment(t->sources[1], "app:3", 1, "1");
-    assert_status(put(t->sources[1], "theirs", "v1"), L1_ERR_AUTH);
-    assert_ok(l1_source_invalidate_tag(t->source, l1_str("red"), 0));
-    assert_ok(l1_source_invalidate_prefix(t->source, l1_str("app:"), 0));
-    assert_flushes(t->sources[1]);
-    assert_int_equal(t->origin.commits, 3);
-}
-
 CASE(a_bad_option_is_named)
 {
     open_cache(t);
@@ -285,4 +263,28 @@ CASE(a_rejection_needs_no_reason_and_one_past_the_end_does_no_harm)
     assert_ok(l1_source_get_backlog(t->sources[1], &backlog));
     assert_int_equal(backlog.pending, 1);
     assert_int_equal(backlog.set_aside, 7);
+}
+
+CASE(everything_stays_under_the_key_and_the_key_prefix)
+{
+    static const char *const prefixes[] = {"app:"};
+    client_run(t->other, "ACL SETUSER app on >secret ~app:* +@all");
+    t->options.url = login_url(t, "app:secret");
+    t->options.prefixes = prefixes;
+    t->options.prefix_count = 1;
+    t->source_options.key_prefix = "app:meta:";
+    use_tags(t);
+    use_write_through(t);
+    assert_ok(put(open_source(t), "app:1", "v1#red"));
+    assert_stored(t, "app:1", "v1#red");
+    use_write_behind(t);
+    assert_ok(put(open_source(t), "app:2", "v1#red"));
+    assert_increment(t->sources[1], "app:3", 1, "1");
+    /* In a cluster the write is recorded before its key is touched. */
+    if (t->shard_count == 1)
+        assert_status(put(t->sources[1], "theirs", "v1"), L1_ERR_AUTH);
+    assert_ok(l1_source_invalidate_tag(t->source, l1_str("red"), 0));
+    assert_ok(l1_source_invalidate_prefix(t->source, l1_str("app:"), 0));
+    assert_flushes(t->sources[1]);
+    assert_int_equal(t->origin.commits, 3);
 }

@@ -197,7 +197,7 @@ CASE(a_put_that_outlasts_the_lease_is_fenced)
     assert_overtaken(t, slow);
 }
 
-CASE(a_put_is_fenced_across_a_restart_of_redis)
+CASE_ON(ON_ONE_SERVER, a_put_is_fenced_across_a_restart_of_redis)
 {
     call *slow = start_slow_put(t);
     restart_server(t);

@@ -181,21 +181,6 @@ CASE(when_both_fail_the_caller_hears_of_the_origin_and_the_key_is_retried)
     assert_retried_until_it_lands(t);
 }
 
-CASE(a_full_redis_does_not_keep_the_old_value)
-{
-    open_writer(t);
-    load_into_l1(t, "k1", "v1");
-    load_into_l1(t, "k2", "v1");
-    call *writing = start_held_put(t, t->source, AFTER_COMMIT, "k1", "v2");
-    client_run(t->other, "CONFIG SET maxmemory 1");
-    origin_release(&t->origin);
-    assert_outcome(writing, SUCCEEDED);
-    assert_ok(put(t->source, "k2", "v2"));
-    WAIT_UNTIL(source_stats(t->source).pending_invalidations == 0);
-    assert_tiers_agree(t, "k1");
-    assert_tiers_agree(t, "k2");
-}
-
 CASE(a_put_replaces_a_key_of_another_type_and_survives_a_script_flush)
 {
     assert_ok(put(open_writer(t), "k", "v1"));
@@ -240,4 +225,19 @@ CASE(the_callback_runs_on_the_writers_thread_and_may_read_its_key_and_put_others
     assert_ok(put(open_source(t), "k", "v2"));
     assert_read(t->source, "index", "v1");
     assert_read(t->source, "k", "v2");
+}
+
+CASE(a_full_redis_does_not_keep_the_old_value)
+{
+    open_writer(t);
+    load_into_l1(t, "k1", "v1");
+    load_into_l1(t, "k2", "v1");
+    call *writing = start_held_put(t, t->source, AFTER_COMMIT, "k1", "v2");
+    client_run(t->other, "CONFIG SET maxmemory 1");
+    origin_release(&t->origin);
+    assert_outcome(writing, SUCCEEDED);
+    assert_ok(put(t->source, "k2", "v2"));
+    WAIT_UNTIL(source_stats(t->source).pending_invalidations == 0);
+    assert_tiers_agree(t, "k1");
+    assert_tiers_agree(t, "k2");
 }

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-pid_t child_start(fixture *t, void (*body)(fixture *t))
+static pid_t fork_fixture(fixture *t)
 {
     /* No other thread may hold these as they are copied. */
     pthread_mutex_lock(&t->origin.lock);
@@ -17,10 +17,58 @@ pid_t child_start(fixture *t, void (*body)(fixture *t))
     pthread_mutex_unlock(&t->log.lock);
     pthread_mutex_unlock(&t->origin.lock);
     assert_true(child >= 0);
+    if (child == 0)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return child;
+}
+
+#ifdef __SANITIZE_ADDRESS__
+static void *allocate_every_size(void *unused)
+{
+    for (size_t size = 1; size < MIB; size += size / 8 + 8) {
+        void *volatile block = malloc(size);
+        free(block);
+    }
+    return unused;
+}
+
+/*
+ * The AddressSanitizer of GCC 12 does not guard its own locks across fork. So each child first
+ * shows that it can allocate on a new thread, and one that hangs there is replaced.
+ */
+static pid_t fork_usable_child(fixture *t)
+{
+    for (uint64_t start_ms = now_ms();;) {
+        pid_t child = fork_fixture(t);
+        if (child == 0) {
+            pthread_t thread;
+            alarm(1);
+            if (pthread_create(&thread, NULL, allocate_every_size, NULL) != 0)
+                abort();
+            pthread_join(thread, NULL);
+            alarm(0);
+            raise(SIGSTOP);
+            return 0;
+        }
+        int status = 0;
+        assert_int_equal(waitpid(child, &status, WUNTRACED), child);
+        if (WIFSTOPPED(status)) {
+            kill(child, SIGCONT);
+            return child;
+        }
+        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM && keep_waiting(start_ms));
+    }
+}
+#else
+#define fork_usable_child fork_fixture
+#endif
+
+pid_t child_start(fixture *t, void (*body)(fixture *t))
+{
+    pid_t child = fork_usable_child(t);
     if (child > 0)
         return child;
 
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* After a failure, cmocka would otherwise go on to run the remaining cases in the child. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     origin_after_fork(&t->origin);

@@ -136,6 +136,11 @@ void assert_tiers_agree(fixture *t, const char *key)
         assert_read(t->sources[i], key, row);
 }
 
+static size_t count_lines(fixture *t, unsigned lane)
+{
+    return proxy_count_seen(t->proxy, lane, "\r\n");
+}
+
 void assert_late_pushes_do_no_harm(fixture *t,
                                    const char *(*invalidate_and_read)(void *source,
                                                                       const char *key),
@@ -145,12 +150,28 @@ void assert_late_pushes_do_no_harm(fixture *t,
     origin_put(&t->origin, key, "changed");
     proxy_hold(t->proxy, TRACKING_REPLIES);
     client_run(t->other, "DEL %s", key);
-    size_t sent = proxy_count_seen(t->proxy, TRACKING_REQUESTS, "\r\n");
+    size_t sent = count_lines(t, TRACKING_REQUESTS);
     call *reader = start_keyed_call(invalidate_and_read, t->source, key);
-    WAIT_UNTIL(call_has_ended(reader) ||
-               proxy_count_seen(t->proxy, TRACKING_REQUESTS, "\r\n") > sent);
+    WAIT_UNTIL(call_has_ended(reader) || count_lines(t, TRACKING_REQUESTS) > sent);
     proxy_release(t->proxy, TRACKING_REPLIES);
     assert_outcome(reader, "changed");
+}
+
+void step_until(fixture *t, const call *stepped, bool (*arrived)(fixture *t))
+{
+    proxy_await_held(t->proxy, COMMAND_REQUESTS, "\r\n");
+    for (unsigned lane = COMMAND_REQUESTS; !arrived(t); lane ^= COMMAND_LINK) {
+        assert_false(call_has_ended(stepped));
+        size_t seen = count_lines(t, lane ^ COMMAND_LINK);
+        proxy_release(t->proxy, lane);
+        WAIT_UNTIL(count_lines(t, lane ^ COMMAND_LINK) > seen || call_has_ended(stepped));
+        proxy_hold(t->proxy, lane);
+    }
+}
+
+bool is_write_pending(fixture *t)
+{
+    return backlog_of(t->source).pending > 0;
 }
 
 void cut_off(fixture *t)

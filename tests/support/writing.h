@@ -64,6 +64,15 @@ void assert_late_pushes_do_no_harm(fixture *t,
                                                                       const char *key),
                                    const char *key, const char *old_value);
 
+/*
+ * Lets a call go on by one round trip at a time, and stops at the first request or reply by which
+ * it has `arrived`. The command link must be held from before the call, and stays held.
+ */
+void step_until(fixture *t, const call *stepped, bool (*arrived)(fixture *t));
+
+/* For step_until: whether t->source, which must not use the proxy, sees a pending write. */
+bool is_write_pending(fixture *t);
+
 void cut_off(fixture *t);
 void reconnect_fleet(fixture *t);
 
