@@ -147,7 +147,7 @@ CASE(a_newer_write_replaces_it)
     set_k_aside(t);
     assert_ok(put(t->source, "k", "v2"));
     assert_listed(t->source, "");
-    assert_int_equal(backlog_of(t->source).pending, 1);
+    assert_int_equal(backlog_of(t->source).set_aside, 0);
     assert_flushes(t->source);
     assert_ok(l1_source_retry_set_aside(t->source, NULL, 0));
     assert_flushes(t->source);
