@@ -37,6 +37,7 @@ static void run_into_trouble_with_output_captured(fixture *t)
     dup2(captured_output, STDERR_FILENO);
     t->options.log = NULL;
     run_into_trouble(t);
+    close_all_but_server(t);
 }
 
 CASE_ON(ON_PLAIN, nothing_is_printed)

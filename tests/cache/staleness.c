@@ -168,6 +168,7 @@ static void stop_with_v1_in_l1(fixture *t)
     assert_peek(t->cache, "k", NOT_CACHED);
     proxy_release(t->proxy, TRACKING_REPLIES);
     assert_get(t->cache, "k", "v2");
+    close_all_but_server(t);
 }
 
 CASE(a_process_that_was_paused_serves_nothing_stale)

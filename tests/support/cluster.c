@@ -115,11 +115,11 @@ unsigned cluster_slot_of(deployment *self, const char *key)
     return slot;
 }
 
-static bool knows(redis_server *node, const redis_server *other)
+static bool knows(redis_server *asked, const redis_server *subject)
 {
     char id[NODE_ID_SIZE];
-    make_node_id(other, id);
-    return admin_says(node, id, "CLUSTER NODES");
+    make_node_id(subject, id);
+    return admin_says(asked, id, "CLUSTER NODES");
 }
 
 static bool introduce(deployment *self, redis_server *added)

@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MAX_CASES = 64,
@@ -30,11 +31,28 @@ enum {
 #endif
 
 #ifdef __SANITIZE_THREAD__
-/* Otherwise it ends a child of fork that starts a thread. It checks only the parent either way. */
+/* Otherwise it ends a child of fork that starts a thread. */
 const char *__tsan_default_options(void);
 const char *__tsan_default_options(void)
 {
     return "die_after_fork=0";
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+/*
+ * The child of a lone thread would be checked, and a lock that a fork handler makes anew there
+ * would count as held for good.
+ */
+__attribute__((constructor)) static void keep_children_unchecked(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, idle, NULL) != 0)
+        abort();
 }
 #endif
 
