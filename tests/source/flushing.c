@@ -95,12 +95,12 @@ CASE(a_batch_ends_at_four_mebibytes_but_takes_a_larger_value_alone)
     key_set keys = keys_name("k", COUNT_OF(sizes));
     char *zeroes = test_calloc(1, sizes[0]);
     open_writer(t, 0);
-    for (size_t i = 0; i < keys.count; i++)
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
         assert_ok(l1_source_put(t->source, keys.keys[i], (l1_bytes){zeroes, sizes[i]}));
     test_free(zeroes);
     assert_flushes(t->source);
     assert_int_equal(t->origin.largest_batch, 1);
-    for (size_t i = 0; i < keys.count; i++)
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
         assert_int_equal(origin_bytes(&t->origin, keys.keys[i]).len, sizes[i]);
 }
 
