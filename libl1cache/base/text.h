@@ -13,6 +13,18 @@ static inline bool text_is(l1_bytes text, const char *expected)
            (text.len == 0 || memcmp(text.data, expected, text.len) == 0);
 }
 
+/* Likewise, in either case. `word` is in capitals. */
+static inline bool text_is_word(l1_bytes text, const char *word)
+{
+    size_t same = 0;
+    for (const char *letters = text.data; same < text.len && word[same] != '\0'; same++) {
+        bool is_small = letters[same] >= 'a' && letters[same] <= 'z';
+        if (letters[same] - (is_small ? 'a' - 'A' : 0) != word[same])
+            return false;
+    }
+    return same == text.len && word[same] == '\0';
+}
+
 /* Returns what comes before the first separator, or all of it, and leaves what follows in *rest. */
 static inline l1_bytes text_take(l1_bytes *rest, char separator)
 {

@@ -6,6 +6,11 @@
 /* Far above any version's structs, so that a size that was never set is not followed. */
 #define MAX_STRUCT_SIZE 4096
 
+/* Beyond these, Redis by default closes the connection, which other calls share. */
+#define MAX_COMMAND_SIZE (1024 * MIB)
+#define MAX_COMMAND_WORDS (1024 * KIB)
+#define WORD_OVERHEAD 16
+
 l1_status check_bytes(l1_bytes bytes, const char *name)
 {
     if (bytes.data == NULL && bytes.len != 0)
@@ -24,6 +29,37 @@ l1_status check_flags(uint32_t flags, uint32_t allowed, const char *type)
     return error_set(L1_ERR_INVALID,
                      "unknown flags 0x%x in %s; they may belong to another kind of options",
                      flags & ~allowed, type);
+}
+
+l1_status check_read_options(const l1_read_options *how, l1_read_options *options)
+{
+    l1_status status = copy_sized(options, sizeof *options, how, "l1_read_options");
+    return status == L1_OK ? check_flags(options->flags, L1_READ_BYPASS, "l1_read_options")
+                           : status;
+}
+
+l1_status check_command_options(const l1_command_options *how, l1_command_options *options)
+{
+    l1_status status = copy_sized(options, sizeof *options, how, "l1_command_options");
+    if (status == L1_OK)
+        status = check_flags(options->flags, L1_READ_BYPASS, "l1_command_options");
+    return status == L1_OK ? check_bytes(options->route, "route") : status;
+}
+
+l1_status check_command(const l1_bytes *words, size_t count)
+{
+    if (words == NULL || count == 0)
+        return error_set(L1_ERR_INVALID, "the command has no words");
+    l1_status status = L1_OK;
+    size_t total = 0;
+    for (size_t i = 0; i < count && status == L1_OK && total <= MAX_COMMAND_SIZE; i++) {
+        status = check_bytes(words[i], "word of the command");
+        total += words[i].len + WORD_OVERHEAD;
+    }
+    if (status == L1_OK && (total > MAX_COMMAND_SIZE || count > MAX_COMMAND_WORDS))
+        return error_set(L1_ERR_TOO_LARGE,
+                         "the command is over 1 GiB or 1,048,576 words; split it");
+    return status;
 }
 
 l1_status check_batch(l1_status status, const l1_bytes *keys, size_t count, l1_value *values)

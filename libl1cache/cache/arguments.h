@@ -19,6 +19,12 @@ static inline l1_status check_cache(l1_cache *cache)
 l1_status check_bytes(l1_bytes bytes, const char *name);
 l1_status check_flags(uint32_t flags, uint32_t allowed, const char *type);
 
+/* Each copies a call's options, which are not NULL, and checks them. */
+l1_status check_read_options(const l1_read_options *how, l1_read_options *options);
+l1_status check_command_options(const l1_command_options *how, l1_command_options *options);
+
+l1_status check_command(const l1_bytes *words, size_t count);
+
 /* Checks a batch's arrays, unless `status` is a failure. A failure goes into every value. */
 l1_status check_batch(l1_status status, const l1_bytes *keys, size_t count, l1_value *values);
 

@@ -8,6 +8,8 @@
 
 struct fill;
 struct holding;
+struct inquiry;
+struct listener;
 struct watch;
 
 #define WATCH_LISTS 64
@@ -16,22 +18,32 @@ struct watch;
 struct l1_cache {
     struct store store;
     struct redis_settings settings;
-    uint64_t max_age;
-    struct node_listener listener;
+    uint64_t max_age, stale_if_down;
+    bool keeps_own_writes;
+    char *name;
+    struct node_listener node_listener;
     struct topology *topology;
     struct heirloom heirloom;
     l1_log_fn log;
     void *log_context;
+    l1_listen_fn listen;
+    void *listen_context;
+    struct listener *listener;
 
     /* Guards changes to the store and what follows. A hit never takes it, and it is held last. */
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct fill *fills;                 /* by key: those that may still be joined and stored */
+    struct inquiry *inquiries;          /* likewise, by result key */
     struct watch *watches[WATCH_LISTS]; /* by hash */
     struct holding *holdings;           /* those with absences that l1_sync must end */
     struct holding *unowned;            /* for private entries of slots without an owner */
     uint64_t random;
-    uint64_t invalidations, fetches, flushes, reconnects;
+    l1_stats stats;                                 /* those that the cache itself counts */
+    size_t unawaited;                               /* fills in flight that nobody asked to see */
+    uint64_t refill_interval, refills_booked_until; /* the first is 0 if there are no refills */
     uint64_t next_warning_at;
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t stale_serves;
 };
 
 #endif

@@ -53,21 +53,36 @@ static struct change *start(l1_cache *cache, const struct command *commands, siz
     return change;
 }
 
+/* `command` may be NULL. */
+static struct change *revoke_and(l1_cache *cache, l1_bytes key, const struct command *command,
+                                 enum revocation revocation, uint64_t deadline, struct batch *batch)
+{
+    struct companion_name companion;
+    if (!companion_name_init(&companion, key))
+        return NULL;
+    struct command by_del = COMMAND(WORD("DEL"), companion.bytes);
+    struct command by_set =
+        COMMAND(WORD("SET"), companion.bytes, WORD(""), WORD("XX"), WORD("PX"), WORD("1"));
+    struct command commands[2] = {revocation == REVOKE_BY_DEL ? by_del : by_set};
+    if (command != NULL)
+        commands[1] = *command;
+    struct change *change = start(cache, commands, command != NULL ? 2 : 1, 1, deadline, batch);
+    companion_name_destroy(&companion);
+    return change;
+}
+
 struct change *change_by_command(l1_cache *cache, struct command command,
                                  enum revocation revocation, uint64_t deadline, struct batch *batch)
 {
     if (revocation == REVOKE_NOTHING)
         return start(cache, &command, 1, 1, deadline, batch);
-    struct companion_name companion;
-    if (!companion_name_init(&companion, command.arguments[1]))
-        return NULL;
-    struct command by_del = COMMAND(WORD("DEL"), companion.bytes);
-    struct command by_set =
-        COMMAND(WORD("SET"), companion.bytes, WORD(""), WORD("XX"), WORD("PX"), WORD("1"));
-    const struct command commands[] = {revocation == REVOKE_BY_DEL ? by_del : by_set, command};
-    struct change *change = start(cache, commands, COUNT_OF(commands), 1, deadline, batch);
-    companion_name_destroy(&companion);
-    return change;
+    return revoke_and(cache, command.arguments[1], &command, revocation, deadline, batch);
+}
+
+struct change *change_revocation(l1_cache *cache, l1_bytes key, enum revocation revocation,
+                                 uint64_t deadline, struct batch *batch)
+{
+    return revoke_and(cache, key, NULL, revocation, deadline, batch);
 }
 
 struct change *change_by_script(l1_cache *cache, struct command eval, uint64_t deadline,

@@ -39,6 +39,10 @@ struct change *change_by_command(l1_cache *cache, struct command command,
                                  enum revocation revocation, uint64_t deadline,
                                  struct batch *batch);
 
+/* Only the revocation, for a write that is sent some other way. */
+struct change *change_revocation(l1_cache *cache, l1_bytes key, enum revocation revocation,
+                                 uint64_t deadline, struct batch *batch);
+
 /* An EVAL; the key is its first. */
 struct change *change_by_script(l1_cache *cache, struct command eval, uint64_t deadline,
                                 struct batch *batch);

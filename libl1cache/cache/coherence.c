@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "cache/fill.h"
 #include "cache/holding.h"
+#include "cache/listener.h"
+#include "cache/prefetch.h"
 #include "redis/slot.h"
 
 /* ---- Watches ---- */
@@ -59,23 +61,44 @@ void coherence_keep_private(l1_cache *cache, struct watch *watch, struct store_i
 
 /* ---- News from Redis ---- */
 
+/* With the lock held, so that the listener hears of a change only once L1 has acted on it. */
+static void tell(l1_cache *cache, const l1_bytes *key)
+{
+    cache->stats.listener_overflows += !listener_tell(cache->listener, key);
+}
+
+/*
+ * An announcement from the fill's node shares its stream with the replies. If it comes before
+ * GET's, the GET ran after the change and is tracked anew. Anything on another connection tells
+ * nothing about the order.
+ */
+static bool overtakes(const l1_cache *cache, const struct node *announcer, const struct fill *fill)
+{
+    return announcer == NULL || announcer != fill->request.expected || cache->settings.redirects ||
+           fill->has_read;
+}
+
 static void forget(l1_cache *cache, l1_bytes key, const struct node *announcer, bool counts)
 {
     uint64_t hash = store_hash(&cache->store, key);
+    l1_bytes stem = key;
     pthread_mutex_lock(&cache->lock);
-    cache->invalidations += counts;
+    cache->stats.invalidations += counts;
     open_watches(cache->watches[hash % WATCH_LISTS], &hash);
-    store_remove(&cache->store, key, hash);
-    /*
-     * An announcement from the fill's node shares its stream with the replies. If it comes before
-     * GET's, the GET ran after the change and is tracked anew. Anything on another connection tells
-     * nothing about the order.
-     */
+    struct removal removal = store_remove(&cache->store, key, hash);
     struct fill *fill = fill_find(cache, key, hash);
-    if (fill != NULL &&
-        (announcer == NULL || announcer != fill->request.expected || fill->has_read))
+    bool cancels = fill != NULL && overtakes(cache, announcer, fill);
+    /* A refill is cancelled by the announcement of the write that led to it, among others. */
+    bool wants_refill = removal.was_hit || (cancels && fill->plan.unawaited);
+    if (cancels)
         fill_cancel(fill);
+    cache->stats.wasted_fills += removal.was_wasted || cancels;
+    bool refills = wants_refill && prefetch_books_refill(cache);
+    if (cache->listener != NULL && !companion_to_key(&stem))
+        tell(cache, &key);
     pthread_mutex_unlock(&cache->lock);
+    if (refills)
+        prefetch_refill(cache, key);
 }
 
 void coherence_forget(l1_cache *cache, l1_bytes key)
@@ -98,27 +121,39 @@ static void on_confirm(void *context, struct node *node, uint64_t instant)
     pthread_mutex_unlock(&cache->lock);
 }
 
-static void drop(l1_cache *cache, struct node *node, unsigned first_slot, unsigned last_slot,
-                 bool cancels_fills)
+static void tell_everyone(l1_cache *cache)
+{
+    for (size_t list = 0; list < WATCH_LISTS; list++)
+        open_watches(cache->watches[list], NULL);
+    tell(cache, NULL);
+}
+
+static void drop(l1_cache *cache, struct node *node, unsigned first_slot, unsigned last_slot)
 {
     holding_drop(cache, holding_of(cache, node), first_slot, last_slot);
-    for (struct fill *fill = cancels_fills ? cache->fills : NULL, *next; fill != NULL;
-         fill = next) {
+    for (struct fill *fill = cache->fills, *next; fill != NULL; fill = next) {
         next = fill->hh.next;
         if (fill->request.expected == node)
             fill_cancel(fill);
     }
-    for (size_t list = 0; list < WATCH_LISTS; list++)
-        open_watches(cache->watches[list], NULL);
+    tell_everyone(cache);
 }
 
 static void on_reset(void *context, struct node *node, bool connection_lost)
 {
     l1_cache *cache = context;
+    struct holding *holding = holding_of(cache, node);
     pthread_mutex_lock(&cache->lock);
-    cache->flushes += node->slot_count != 0;
-    /* After a lost connection they start over on the next, and nothing that they read is kept. */
-    drop(cache, node, 0, SLOTS - 1, !connection_lost);
+    bool matters = node->slot_count != 0 && !(connection_lost && holding->is_lost);
+    cache->stats.flushes += matters;
+    /* After a loss the fills start over on the next connection, and nothing that they read is kept.
+     */
+    if (connection_lost)
+        holding_lose(cache, holding);
+    if (matters && connection_lost)
+        tell_everyone(cache);
+    else if (matters)
+        drop(cache, node, 0, SLOTS - 1);
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -126,15 +161,21 @@ static void on_disown(void *context, struct node *node, unsigned first_slot, uns
 {
     l1_cache *cache = context;
     pthread_mutex_lock(&cache->lock);
-    drop(cache, node, first_slot, last_slot, true);
+    drop(cache, node, first_slot, last_slot);
     pthread_mutex_unlock(&cache->lock);
 }
 
-static void on_reconnected(void *context)
+static void on_ready(void *context, struct node *node, bool is_reconnection)
 {
     l1_cache *cache = context;
+    struct holding *holding = holding_of(cache, node);
     pthread_mutex_lock(&cache->lock);
-    cache->reconnects++;
+    cache->stats.reconnects += is_reconnection;
+    bool had_stale_entries = holding->is_lost && cache->stale_if_down != 0;
+    holding_regain(cache, holding);
+    /* Data may have been derived from them, and nobody was there to announce their changes. */
+    if (had_stale_entries)
+        tell(cache, NULL);
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -153,7 +194,7 @@ struct node_listener coherence_listener(l1_cache *cache)
                                   .reset = on_reset,
                                   .disown = on_disown,
                                   .confirm = on_confirm,
-                                  .reconnected = on_reconnected,
+                                  .ready = on_ready,
                                   .idle = on_idle,
                                   .context = cache,
                                   .holding_size = sizeof(struct holding)};

@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/random.h"
 #include "base/value.h"
-#include "cache/holding.h"
 #include "redis/refusal.h"
 
 enum step {
@@ -15,11 +13,6 @@ enum step {
     STEP_VALUE,
     STEP_TTL
 };
-
-/* Entries that came in together should not all leave together. */
-#define AGE_JITTER_PERCENT 15
-
-#define WARNING_INTERVAL (60 * SECOND)
 
 static struct fill *fill_of(struct request *request)
 {
@@ -54,19 +47,8 @@ static void list(struct fill *fill)
 
 static void warn_uncached(struct fill *fill, const struct reply_part *reply, const char *command)
 {
-    l1_cache *cache = fill->cache;
     fill->untracked = true;
-    uint64_t now = clock_now();
-    pthread_mutex_lock(&cache->lock);
-    bool due = now >= cache->next_warning_at;
-    if (due)
-        cache->next_warning_at = now + WARNING_INTERVAL;
-    pthread_mutex_unlock(&cache->lock);
-    if (due) {
-        struct error cause;
-        refusal_explain(&cause, reply, command, NULL, NULL);
-        log_line(cache->settings.log, L1_LOG_WARNING, "reads cannot be cached: %s", cause.message);
-    }
+    keeping_warn(fill->cache, reply, command);
 }
 
 static void take_value(struct fill *fill, const struct reply_part *reply)
@@ -91,21 +73,13 @@ static void take_value(struct fill *fill, const struct reply_part *reply)
     fill->value_len = reply->bytes.len;
 }
 
-uint64_t fill_expiry_of(const struct fill *fill, long long ttl_ms)
-{
-    if (ttl_ms <= 0)
-        return ttl_ms == PTTL_NO_EXPIRY ? NEVER : 0;
-    /* Redis rounds its clock down to the millisecond. */
-    return time_after(fill->sent_at, duration_of((uint64_t)ttl_ms - 1, MILLISECOND));
-}
-
 /* A TTL that contradicts GET means that the key changed in between, so the expiry is past. */
 static void take_ttl(struct fill *fill, long long ttl_ms)
 {
     bool found = fill->request.status == L1_OK;
     fill->ttl_ms = found || fill->has_marker ? ttl_ms : PTTL_NO_KEY;
     if (found)
-        fill->expiry = fill_expiry_of(fill, ttl_ms);
+        fill->expiry = keeping_expiry(fill->sent_at, ttl_ms);
     else
         fill->expiry = ttl_ms == PTTL_NO_KEY ? NEVER : 0;
 }
@@ -140,7 +114,7 @@ static void on_reply(struct request *request, unsigned command, const struct rep
         start_over(fill);
     fill->has_read = fill->has_read || step != STEP_CACHING;
     if (step == STEP_CACHING) {
-        if (part->type != REPLY_STATUS)
+        if (part->type != REPLY_STATUS && fill->plan.kind != FILL_UNCACHED)
             warn_uncached(fill, part, "CLIENT CACHING");
     } else if (step == STEP_VALUE) {
         take_value(fill, part);
@@ -161,30 +135,19 @@ static void on_reply(struct request *request, unsigned command, const struct rep
 static void keep(struct fill *fill)
 {
     l1_cache *cache = fill->cache;
-    uint64_t age = cache->max_age;
-    if (age != NEVER)
-        age -= random_up_to(&cache->random, age / 100 * AGE_JITTER_PERCENT);
+    bool absent = fill->request.status == L1_NOT_FOUND;
+    uint64_t limit = keeping_limit(cache, fill->sent_at, fill->expiry, absent);
     struct store_item item = {
         .key = fill->key,
         .hash = fill->hash,
         .value = {fill->value, fill->value_len},
-        .absent = fill->request.status == L1_NOT_FOUND,
-        .expiry = min_u64(fill->expiry, time_after(fill->sent_at, age)),
+        .absent = absent,
+        .expiry = limit,
     };
-    /* Nothing announces a key that is created in a slot on the move. */
-    bool is_brief = item.absent && topology_is_cluster(cache->topology);
-    if (is_brief)
-        item.expiry =
-            min_u64(item.expiry, time_after(fill->sent_at, cache->settings.max_staleness));
-    uint64_t kept_until = item.expiry;
     struct entry_note note;
     if (fill->plan.keep != NULL && !fill->plan.keep(fill, &item, &note))
         return;
-    struct holding *holding = holding_of(cache, fill->request.expected);
-    item.generation =
-        is_brief ? holding_for_absence(cache, holding, kept_until)
-                 : holding_for_slot(cache, holding,
-                                    topology_is_cluster(cache->topology) ? fill->request.slot : 0);
+    item.generation = keeping_generation(cache, &fill->request, absent, limit);
     if (item.generation != 0)
         store_put(&cache->store, &item);
 }
@@ -194,10 +157,11 @@ static void on_complete(struct request *request)
 {
     struct fill *fill = fill_of(request);
     pthread_mutex_lock(&fill->cache->lock);
+    keeping_count(fill->cache, request, fill->sent_at);
+    fill->cache->unawaited -= fill->plan.unawaited;
     if (fill->listed) {
         fill_cancel(fill);
-        if (request->status >= 0 && !fill->untracked && fill->expiry > fill->sent_at &&
-            request->expected == topology_owner(fill->cache->topology, request->slot))
+        if (request->status >= 0 && !fill->untracked && fill->expiry > fill->sent_at)
             keep(fill);
     }
     pthread_mutex_unlock(&fill->cache->lock);
@@ -260,17 +224,22 @@ static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_pl
     struct companion_name companion = {0};
     if (paired && !companion_name_init(&companion, key))
         return NULL;
-    bool opts_in = plan->kind != FILL_UNCACHED && !cache->settings.broadcast;
-    struct command caching = COMMAND(WORD("CLIENT"), WORD("CACHING"), WORD("YES"));
+    bool cached = plan->kind != FILL_UNCACHED;
+    bool opts_in = cached && cache->settings.mode == TRACKING_OPTIN;
+    bool opts_out = !cached && cache->settings.mode == TRACKING_OPTOUT;
+    struct command caching =
+        COMMAND(WORD("CLIENT"), WORD("CACHING"), cached ? WORD("YES") : WORD("NO"));
     struct script script;
     script.count = 0;
-    add(&script, paired && opts_in, STEP_CACHING, caching);
+    add(&script, paired && (opts_in || opts_out), STEP_CACHING, caching);
     add(&script, paired, STEP_COMPANION, COMMAND(WORD("GET"), companion.bytes));
+    add(&script, paired && opts_out, STEP_CACHING, caching);
     add(&script, paired, STEP_COMPANION_TTL, COMMAND(WORD("PTTL"), companion.bytes));
-    add(&script, opts_in, STEP_CACHING, caching);
+    add(&script, opts_in || opts_out, STEP_CACHING, caching);
     size_t get_command = script.count;
     add(&script, true, STEP_VALUE, COMMAND(WORD("GET"), key));
-    add(&script, paired || plan->kind != FILL_UNCACHED, STEP_TTL, COMMAND(WORD("PTTL"), key));
+    add(&script, paired && opts_out, STEP_CACHING, caching);
+    add(&script, paired || cached, STEP_TTL, COMMAND(WORD("PTTL"), key));
 
     struct fill *fill = request_new(&type, script.commands, script.count, deadline);
     if (fill != NULL) {
@@ -285,17 +254,11 @@ static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_pl
     return fill;
 }
 
-/*
- * An older one could break G2. G4 needs no test: a fill that was sent before a sync's PING is
- * complete before the sync returns.
- */
 static bool may_join(const struct fill *earlier, const struct fill *fill)
 {
     return fill->plan.kind == FILL_SHARED &&
            (fill->plan.keep == NULL || fill->plan.keep == earlier->plan.keep) &&
-           fill->sent_at <
-               time_after(min_u64(earlier->sent_at, topology_vouched(fill->cache->topology)),
-                          fill->cache->settings.max_staleness);
+           keeping_may_join(fill->cache, earlier->sent_at, fill->sent_at);
 }
 
 struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *plan, uint64_t now,
@@ -320,7 +283,8 @@ struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *p
         request_release(&fill->request);
         return earlier;
     }
-    cache->fetches++;
+    cache->stats.fetches++;
+    cache->unawaited += plan->unawaited;
     if (earlier != NULL)
         fill_cancel(earlier);
     if (cached && fill->request.expected != NULL)
@@ -335,13 +299,7 @@ bool fill_was_too_old(const struct fill *fill, uint64_t now)
     return fill->sent_at < now && fill->expiry <= now;
 }
 
-static void drop(void *fill)
-{
-    request_release(&((struct fill *)fill)->request);
-}
-
 l1_status fill_lend(struct fill *fill, l1_value *value)
 {
-    static struct value_keeper keeper = {drop};
-    return value_lend_object(value, (l1_bytes){fill->value, fill->value_len}, &keeper, fill);
+    return keeping_lend(&fill->request, (l1_bytes){fill->value, fill->value_len}, value);
 }

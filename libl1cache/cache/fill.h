@@ -10,10 +10,8 @@
 
 #include "cache/cache.h"
 #include "cache/companion.h"
+#include "cache/keeping.h"
 #include "redis/batch.h"
-
-#define PTTL_NO_EXPIRY (-1)
-#define PTTL_NO_KEY (-2)
 
 enum fill_kind {
     FILL_SHARED,  /* join one in flight if that is safe */
@@ -31,9 +29,10 @@ struct fill_plan {
     /* For `keep`, whose owner may be gone by then. */
     uint64_t early, stale;
     bool endless;
+    bool unawaited; /* it counts in the cache's `unawaited` */
 };
 
-#define FILL_MAX_COMMANDS 6
+#define FILL_MAX_COMMANDS 8
 
 struct fill {
     struct request request; /* `expected` is the node, and is under the cache's lock */
@@ -59,9 +58,6 @@ struct fill {
     long long ttl_ms, companion_ttl_ms; /* as PTTL gave them */
     char companion[COMPANION_MAX_LEN + 1];
 };
-
-/* When a key ends at the earliest, from the PTTL that the fill read. */
-uint64_t fill_expiry_of(const struct fill *fill, long long ttl_ms);
 
 /* Returns a reference, or NULL with the error set. A new fill goes out with the batch. */
 struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *plan, uint64_t now,

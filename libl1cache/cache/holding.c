@@ -10,11 +10,17 @@ struct holding *holding_of(l1_cache *cache, struct node *node)
     return node != NULL ? (struct holding *)(void *)node->holding : cache->unowned;
 }
 
+static void set_deadline(l1_cache *cache, unsigned generation, uint64_t deadline)
+{
+    if (generation != 0)
+        store_renew_generation(&cache->store, generation, deadline);
+}
+
 static void renew(l1_cache *cache, const struct holding *holding, unsigned generation)
 {
-    if (generation != 0 && holding->confirmed != 0)
-        store_renew_generation(&cache->store, generation,
-                               time_after(holding->confirmed, cache->settings.max_staleness));
+    if (holding->confirmed != 0 && !holding->is_lost)
+        set_deadline(cache, generation,
+                     time_after(holding->confirmed, cache->settings.max_staleness));
 }
 
 static void end(l1_cache *cache, unsigned *generation)
@@ -26,6 +32,8 @@ static void end(l1_cache *cache, unsigned *generation)
 
 unsigned holding_for_slot(l1_cache *cache, struct holding *holding, unsigned slot)
 {
+    if (holding->is_lost)
+        return 0;
     unsigned *generation = &holding->stripes[slot / SLOTS_PER_STRIPE];
     if (*generation == 0) {
         *generation = store_begin_generation(&cache->store);
@@ -55,6 +63,8 @@ static void switch_absences_on(l1_cache *cache, struct holding *holding)
 
 unsigned holding_for_absence(l1_cache *cache, struct holding *holding, uint64_t expiry)
 {
+    if (holding->is_lost)
+        return 0;
     if (holding->current_absences == NULL)
         switch_absences_on(cache, holding);
     struct absences *absences = holding->current_absences;
@@ -68,8 +78,7 @@ unsigned holding_for_private(l1_cache *cache, struct holding *holding)
 {
     if (holding->private_generation == 0) {
         holding->private_generation = store_begin_generation(&cache->store);
-        if (holding->private_generation != 0)
-            store_renew_generation(&cache->store, holding->private_generation, NEVER);
+        set_deadline(cache, holding->private_generation, NEVER);
     }
     return holding->private_generation;
 }
@@ -106,11 +115,33 @@ void holding_drop(l1_cache *cache, struct holding *holding, unsigned first_slot,
     holding->current_absences = NULL;
 }
 
+void holding_lose(l1_cache *cache, struct holding *holding)
+{
+    if (holding->is_lost)
+        return;
+    if (cache->stale_if_down == 0)
+        holding_drop(cache, holding, 0, SLOTS - 1);
+    uint64_t deadline =
+        min_u64(clock_now(), time_after(holding->confirmed, cache->settings.max_staleness));
+    for (size_t stripe = 0; stripe < STRIPES; stripe++)
+        set_deadline(cache, holding->stripes[stripe], deadline);
+    if (holding->current_absences != NULL)
+        set_deadline(cache, holding->current_absences->generation, deadline);
+    holding->is_lost = true;
+}
+
+void holding_regain(l1_cache *cache, struct holding *holding)
+{
+    if (holding->is_lost)
+        holding_drop(cache, holding, 0, SLOTS - 1);
+    holding->is_lost = false;
+}
+
 void holdings_end_absences(l1_cache *cache)
 {
     for (struct holding *holding = cache->holdings; holding != NULL; holding = holding->next) {
         if (holding->current_absences != NULL)
-            store_renew_generation(&cache->store, holding->current_absences->generation, 0);
+            set_deadline(cache, holding->current_absences->generation, 0);
         holding->current_absences = NULL;
         holding->listed = false;
     }

@@ -15,6 +15,7 @@
 struct holding {
     struct holding *next; /* in the cache's list of those with absences */
     bool listed;
+    bool is_lost; /* until the node is ready again, it takes no entry and renews none */
     uint64_t confirmed;
     uint64_t confirmations;
     unsigned stripes[STRIPES];
@@ -44,6 +45,11 @@ void holding_confirm(l1_cache *cache, struct holding *holding, uint64_t instant)
 /* Absences and private entries go too, whatever their slots. */
 void holding_drop(l1_cache *cache, struct holding *holding, unsigned first_slot,
                   unsigned last_slot);
+
+/* When the connection is lost. With stale_if_down, the entries stay as stale ones until it is back.
+ */
+void holding_lose(l1_cache *cache, struct holding *holding);
+void holding_regain(l1_cache *cache, struct holding *holding);
 
 void holdings_end_absences(l1_cache *cache);
 

@@ -109,9 +109,30 @@ static bool answer_all(struct call *call, size_t count, uint64_t now)
     }
 }
 
+void miss_mark_stale(l1_cache *cache, l1_value *value)
+{
+    value->stale = true;
+    /* Relaxed: it is only a statistic. */
+    atomic_fetch_add_explicit(&cache->stale_serves, 1, memory_order_relaxed);
+}
+
+/* An entry is past its generation's deadline only while Redis is down or silent. */
+bool miss_serve_stale(l1_cache *cache, l1_bytes key, unsigned kind, l1_value *value)
+{
+    if (cache->stale_if_down == 0 ||
+        store_get_stale(&cache->store, key, kind, cache->stale_if_down, value) == L1_NOT_CACHED)
+        return false;
+    miss_mark_stale(cache, value);
+    return true;
+}
+
 l1_status misses_answer(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values,
                         enum fill_kind kind, uint64_t timeout_us)
 {
+    for (size_t i = 0; i < count && cache->stale_if_down != 0 && kind != FILL_UNCACHED; i++) {
+        if (values[i].status == L1_NOT_CACHED)
+            miss_serve_stale(cache, keys[i], LOOKUP_PLAIN, &values[i]);
+    }
     struct call call;
     call.cache = cache;
     call.keys = keys;

@@ -13,12 +13,10 @@ static const struct read_choices default_choices = {.kind = FILL_SHARED};
 static l1_status choose(const l1_read_options *how, struct read_choices *choices)
 {
     l1_read_options options;
-    l1_status status = copy_sized(&options, sizeof options, how, "l1_read_options");
-    if (status != L1_OK)
-        return status;
+    l1_status status = check_read_options(how, &options);
     choices->kind = (options.flags & L1_READ_BYPASS) != 0 ? FILL_UNCACHED : FILL_SHARED;
     choices->timeout_us = options.timeout_us;
-    return check_flags(options.flags, L1_READ_BYPASS, "l1_read_options");
+    return status;
 }
 
 /* Looks in L1 alone, unless the choices bypass it. */
@@ -45,7 +43,11 @@ static NEVER_INLINE l1_status get_slowly(l1_cache *cache, l1_bytes key, l1_value
     l1_status status = how != NULL && how != &peek_only ? choose(how, &choices) : L1_OK;
     if (status != L1_OK)
         return value_set_status(value, status);
-    if (look_up(cache, key, &choices, value) == L1_NOT_CACHED && how != &peek_only)
+    if (look_up(cache, key, &choices, value) != L1_NOT_CACHED)
+        return value->status;
+    if (how == &peek_only)
+        miss_serve_stale(cache, key, LOOKUP_PLAIN, value);
+    else
         misses_answer(cache, &key, 1, value, choices.kind, choices.timeout_us);
     return value->status;
 }
@@ -121,4 +123,20 @@ l1_status l1_mget_with(l1_cache *cache, const l1_bytes *keys, size_t count,
 l1_status l1_mget(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values)
 {
     return l1_mget_with(cache, keys, count, NULL, values);
+}
+
+l1_status l1_mpeek(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values)
+{
+    l1_status status =
+        check_batch(cache != NULL ? L1_OK : refuse_null("cache"), keys, count, values);
+    if (status != L1_OK || cache == NULL)
+        return status;
+    size_t missed = store_get_many(&cache->store, keys, count, LOOKUP_PLAIN, values);
+    for (size_t i = count; missed != 0 && i-- > 0;) {
+        if (missed == STORE_ODD_KEY && l1_peek(cache, keys[i], &values[i]) < 0)
+            status = values[i].status;
+        else if (missed != STORE_ODD_KEY && values[i].status == L1_NOT_CACHED)
+            miss_serve_stale(cache, keys[i], LOOKUP_PLAIN, &values[i]);
+    }
+    return status;
 }

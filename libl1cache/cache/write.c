@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "cache/arguments.h"
 #include "cache/change.h"
-#include "cache/companion.h"
+#include "cache/prefetch.h"
 
 #define CONDITIONS (L1_SET_NX | L1_SET_XX)
 
@@ -135,15 +135,10 @@ static struct change *start(struct call *call, size_t i, bool is_late, struct ba
 /* Nobody waits for it: while the new value is there, that alone fences a load. */
 static void revoke_afterwards(l1_cache *cache, l1_bytes key, struct batch *batch)
 {
-    struct companion_name companion;
-    if (!companion_name_init(&companion, key))
-        return;
     struct change *change =
-        change_by_command(cache, COMMAND(WORD("DEL"), companion.bytes), REVOKE_NOTHING,
-                          call_deadline(cache, clock_now(), 0), batch);
+        change_revocation(cache, key, REVOKE_BY_DEL, call_deadline(cache, clock_now(), 0), batch);
     if (change != NULL)
         request_release(&change->request);
-    companion_name_destroy(&companion);
 }
 
 /* Returns where the next window starts. */
@@ -208,6 +203,8 @@ static l1_status run(l1_cache *cache, const l1_bytes *keys, const l1_bytes *valu
             outcomes[i] = outcomes[call.stand_ins[i]];
     }
     free(call.stand_ins);
+    if (status == L1_OK && call.first_failed == count && count != 0)
+        prefetch_read_back(cache, keys, count, call.deadline);
     return call.first_failed < count ? error_raise(&call.failure) : status;
 }
 

@@ -2,23 +2,9 @@
 
 #include "base/clock.h"
 
-/* A request to each node that has slots. The others have NULL. */
-struct roll_call {
-    size_t count;
-    struct request *requests[MAX_NODES];
-};
-
 static bool has_census(const struct census *census)
 {
     return census->hub->deployment > DEPLOYMENT_STANDALONE;
-}
-
-static void release_all(struct roll_call *call)
-{
-    for (size_t i = 0; i < call->count; i++) {
-        if (call->requests[i] != NULL)
-            request_release(call->requests[i]);
-    }
 }
 
 /* ---- Connecting ---- */
@@ -42,7 +28,7 @@ static l1_status await_connection(struct connection *connection, uint64_t deadli
 
 static l1_status await_node(struct node *node, uint64_t deadline)
 {
-    l1_status status = await_connection(&node->tracking, deadline);
+    l1_status status = await_connection(node_connection(node, true), deadline);
     return status == L1_OK ? await_connection(&node->commands, deadline) : status;
 }
 
@@ -90,18 +76,56 @@ l1_status barrier_await_owners(struct census *census, uint64_t deadline)
 
 /* ---- Syncing ---- */
 
-static l1_status send_beats(struct census *census, struct roll_call *call, uint64_t deadline)
+/* One beat of each of a node's heartbeats, or none. */
+struct beats {
+    struct request *requests[2];
+};
+
+struct roll_call {
+    size_t count;
+    struct beats beats[MAX_NODES];
+};
+
+static int beats_needed(const struct hub *hub)
+{
+    return hub->settings->mode == TRACKING_BCAST ? 2 : 1;
+}
+
+/* False if memory ran out. */
+static bool send_beats(struct node *node, struct beats *beats, uint64_t deadline, bool reads)
+{
+    bool sent = true;
+    for (size_t i = 0; i < node->heartbeat_count; i++) {
+        bool is_last = i + 1 == node->heartbeat_count;
+        beats->requests[i] = heartbeat_next(&node->heartbeats[i], deadline,
+                                            reads && is_last ? deadline : DO_NOT_READ);
+        sent = sent && beats->requests[i] != NULL;
+    }
+    return sent;
+}
+
+/* Releases them, and waits for them only while the status so far is L1_OK. */
+static l1_status collect_beats(struct beats *beats, l1_status status, uint64_t deadline)
+{
+    for (size_t i = 0; i < COUNT_OF(beats->requests); i++) {
+        if (beats->requests[i] == NULL)
+            continue;
+        if (status == L1_OK)
+            status = request_await(beats->requests[i], deadline);
+        request_release(beats->requests[i]);
+    }
+    return status;
+}
+
+static l1_status call_roll(struct census *census, struct roll_call *call, uint64_t deadline)
 {
     struct roster *roster = census->roster;
     l1_status status = L1_OK;
     call->count = roster->count;
     for (size_t i = 0; i < call->count; i++) {
-        struct node *node = roster->nodes[i];
-        bool wanted = node->slot_count != 0;
-        call->requests[i] = wanted ? heartbeat_next(&node->heartbeat, deadline,
-                                                    has_census(census) ? DO_NOT_READ : deadline)
-                                   : NULL;
-        if (wanted && call->requests[i] == NULL)
+        call->beats[i] = (struct beats){{NULL}};
+        if (roster->nodes[i]->slot_count != 0 &&
+            !send_beats(roster->nodes[i], &call->beats[i], deadline, !has_census(census)))
             status = L1_ERR_NO_MEMORY;
     }
     return status;
@@ -111,16 +135,31 @@ static l1_status send_beats(struct census *census, struct roll_call *call, uint6
  * A node without slots has nothing left in L1. One that has been given slots since the beats went
  * out has only what it read after that.
  */
-static l1_status await_beats(struct roster *roster, struct roll_call *call, uint64_t deadline)
+static l1_status hear_roll(struct roster *roster, struct roll_call *call, l1_status status,
+                           uint64_t deadline)
 {
     for (size_t i = 0; i < call->count; i++) {
-        if (call->requests[i] == NULL || roster->nodes[i]->slot_count == 0)
-            continue;
-        l1_status status = request_await(call->requests[i], deadline);
-        if (status != L1_OK && roster->nodes[i]->slot_count != 0)
-            return status;
+        struct node *node = roster->nodes[i];
+        l1_status outcome = collect_beats(&call->beats[i],
+                                          node->slot_count != 0 ? status : L1_NOT_CACHED, deadline);
+        if (status == L1_OK && outcome < 0 && node->slot_count != 0)
+            status = outcome;
     }
-    return L1_OK;
+    return status;
+}
+
+void barrier_catch_up(struct node *node, uint64_t deadline)
+{
+    struct error callers = *error_of_thread();
+    l1_status status = L1_OK;
+    for (int beat = 0; beat < beats_needed(node->tracking.hub) && status == L1_OK; beat++) {
+        struct beats beats = {{NULL}};
+        status = collect_beats(
+            &beats, send_beats(node, &beats, deadline, true) ? L1_OK : L1_ERR_NO_MEMORY, deadline);
+    }
+    if (status != L1_OK)
+        node->listener->reset(node->listener->context, node, false);
+    *error_of_thread() = callers;
 }
 
 l1_status barrier_sync(struct census *census, uint64_t deadline)
@@ -130,15 +169,13 @@ l1_status barrier_sync(struct census *census, uint64_t deadline)
     if (has_census(census))
         census_request(census, began);
     l1_status status = L1_OK;
-    for (int beat = 0; beat < (settings->broadcast ? 2 : 1) && status == L1_OK; beat++) {
+    for (int beat = 0; beat < beats_needed(census->hub) && status == L1_OK; beat++) {
         struct roll_call call;
-        status = send_beats(census, &call, deadline);
+        status = call_roll(census, &call, deadline);
         bool had_census = has_census(census);
         if (status == L1_OK && had_census)
             status = census_await(census, began, deadline, !settings->fail_fast);
-        if (status == L1_OK)
-            status = await_beats(census->roster, &call, deadline);
-        release_all(&call);
+        status = hear_roll(census->roster, &call, status, deadline);
         /* The server turned out to be in a cluster, so nothing has been read yet. */
         if (!had_census && has_census(census))
             return barrier_await_owners(census, deadline);

@@ -71,6 +71,14 @@ bool connection_is_ready(struct connection *connection)
     return connection_state(connection) == CONNECTION_READY;
 }
 
+size_t connection_backlog(struct connection *connection)
+{
+    pthread_mutex_lock(&connection->lock);
+    size_t queued = connection->queued;
+    pthread_mutex_unlock(&connection->lock);
+    return queued;
+}
+
 bool connection_is_busy(struct connection *connection)
 {
     pthread_mutex_lock(&connection->lock);

@@ -23,7 +23,8 @@
 /* A read that has been on this many lost connections may be what kills them. */
 #define MAX_ATTEMPTS 3
 
-/* For a tracking connection. They run one at a time, in stream order, with no lock held. */
+/* For connections that carry invalidations or tracked reads. They run one at a time, in stream
+ * order, with no lock held. */
 struct connection_hooks {
     void (*ready)(struct connection *connection);
     void (*lost)(struct connection *connection);
@@ -50,6 +51,8 @@ struct connection {
     struct hub *hub;
     enum purpose purpose;
     const struct connection_hooks *tracking; /* NULL on a connection that tracks nothing */
+    /* The one that its invalidations go to. It connects only while that is ready. */
+    const struct connection *target;
 
     pthread_mutex_t lock;
     enum connection_state state;
@@ -65,7 +68,7 @@ struct connection {
     unsigned packets_in_flight;
     uint64_t progress; /* grows whenever the server shows a sign of life */
     bool greeting_unsent;
-    struct error failure; /* why it is BROKEN */
+    struct error failure; /* why it is BROKEN, or the latest attempt failed */
     bool attempt_failed;  /* the latest attempt did not get as far as READY */
     struct error refusal; /* what callers are told about that */
     uint64_t retry_at;
@@ -83,8 +86,9 @@ struct connection {
 
     /* The I/O thread's. */
     struct dial dial;
-    bool closing;      /* once it is torn down */
-    uint64_t renewals; /* of the login, as of its latest */
+    struct introduction server; /* while ready_since is not 0 */
+    bool closing;               /* once it is torn down */
+    uint64_t renewals;          /* of the login, as of its latest */
     unsigned setbacks;
     uint64_t random;
     uint64_t ready_since; /* 0 unless this socket got as far as READY */
@@ -130,6 +134,12 @@ bool connection_aim(struct connection *connection, const struct address *address
 
 /* Hangs up, fails what is left, and refuses requests. It takes effect in the next ticks. */
 void connection_close(struct connection *connection);
+
+/* Hangs up, and connects again. */
+void connection_restart(struct connection *connection, const char *reason);
+
+/* Requests that are still to be sent or answered. */
+size_t connection_backlog(struct connection *connection);
 
 enum connection_state connection_state(struct connection *connection);
 

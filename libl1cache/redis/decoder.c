@@ -8,7 +8,6 @@
 #define FEED_SIZE (16 * KIB)
 #define KEPT_BUFFER (256 * KIB)
 #define MAX_BUFFERED (L1_MAX_LEN + MIB)
-#define MAX_DEPTH 32
 
 static void *reject(struct decoder *decoder, const char *fault)
 {
@@ -44,18 +43,43 @@ static void read_publication(struct decoder *decoder, const struct reply_part *p
         handlers->reply_end(decoder->context);
 }
 
+static l1_reply_type exact_type_of(int type)
+{
+    switch (type) {
+    case REDIS_REPLY_NIL:
+        return L1_REPLY_NULL;
+    case REDIS_REPLY_INTEGER:
+        return L1_REPLY_INTEGER;
+    case REDIS_REPLY_DOUBLE:
+        return L1_REPLY_DOUBLE;
+    case REDIS_REPLY_BOOL:
+        return L1_REPLY_BOOLEAN;
+    case REDIS_REPLY_ARRAY:
+        return L1_REPLY_ARRAY;
+    case REDIS_REPLY_SET:
+        return L1_REPLY_SET;
+    case REDIS_REPLY_MAP:
+        return L1_REPLY_MAP;
+    case REDIS_REPLY_ERROR:
+        return L1_REPLY_ERROR;
+    default:
+        return L1_REPLY_STRING;
+    }
+}
+
 /* hiredis takes NULL for a failure, and any other pointer for the object that was built. */
 static void *build(const redisReadTask *task, struct reply_part part)
 {
     struct decoder *decoder = task->privdata;
     part.position = (unsigned)task->idx;
+    part.exact_type = part.type == REPLY_NIL ? L1_REPLY_NULL : exact_type_of(task->type);
     for (const redisReadTask *parent = task->parent; parent != NULL; parent = parent->parent)
         part.depth++;
     if (part.depth == 0)
         decoder->message_type = task->type;
     else if (task->type == REDIS_REPLY_PUSH || task->type == REDIS_REPLY_ATTR)
         return reject(decoder, "a push or attribute inside a reply, which shifts later replies");
-    if (part.depth > MAX_DEPTH)
+    if (part.depth > DECODER_MAX_DEPTH)
         return reject(decoder, "a reply nested more than 32 deep");
 
     if (decoder->message_type == REDIS_REPLY_PUSH && decoder->handlers->message != NULL)
@@ -97,10 +121,11 @@ static void *build_integer(const redisReadTask *task, long long integer)
     return build(task, (struct reply_part){.type = REPLY_INTEGER, .integer = integer});
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature is hiredis's. */
 static void *build_double(const redisReadTask *task, double number, char *text, size_t len)
 {
-    (void)number;
-    return build_string(task, text, len);
+    return build(task,
+                 (struct reply_part){.type = REPLY_OTHER, .bytes = {text, len}, .real = number});
 }
 
 static void *build_nil(const redisReadTask *task)

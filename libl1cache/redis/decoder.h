@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
+#define DECODER_MAX_DEPTH 32
+
 enum reply_type {
     REPLY_STRING, /* plain or verbatim */
     REPLY_STATUS,
@@ -25,7 +27,9 @@ struct reply_part {
     unsigned depth;    /* 0 for the reply itself */
     unsigned position; /* within its parent */
     l1_bytes bytes;
-    long long integer;
+    long long integer; /* or the number of elements */
+    double real;
+    l1_reply_type exact_type;
 };
 
 static inline bool reply_says(const struct reply_part *part, const char *text)

@@ -32,6 +32,14 @@ bool dispatch_is_open(struct dispatch *dispatch, uint64_t began)
            (hub->settings->trusts_last_primary && dispatch->census->troubled);
 }
 
+size_t dispatch_backlog(struct dispatch *dispatch)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    size_t held = dispatch->held;
+    pthread_mutex_unlock(&dispatch->lock);
+    return held;
+}
+
 /* ---- Sending ---- */
 
 static struct connection *via(const struct request *request)

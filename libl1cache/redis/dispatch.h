@@ -33,6 +33,9 @@ void dispatch_submit(struct dispatch *dispatch, struct request_list *requests, u
 /* Whether a call that began at this time may rely on the roster (G2). */
 bool dispatch_is_open(struct dispatch *dispatch, uint64_t began);
 
+/* The requests that are held up. */
+size_t dispatch_backlog(struct dispatch *dispatch);
+
 /* For the I/O thread. Returns when to call it again. */
 uint64_t dispatch_tick(struct dispatch *dispatch, uint64_t now);
 

@@ -35,11 +35,13 @@ struct handshake {
     struct hub *hub;
     enum purpose purpose;
     l1_bytes password;
-    void (*done)(void *context, const struct error *failure);
+    void (*done)(void *context, const struct introduction *server, const struct error *failure);
     void *context;
     enum step steps[STEP_COUNT];
-    bool is_first; /* the kind of server was not known when it was sent */
-    bool next_tells_kind;
+    bool is_first;                /* the kind of server was not known when it was sent */
+    char field[sizeof "version"]; /* of the reply to HELLO, whose value comes next */
+    uint64_t client_id, major, minor;
+    bool is_valkey;
     bool is_cluster, is_sentinel, is_replica;
     bool failed;
 };
@@ -48,7 +50,7 @@ struct handshake {
 static void fail(struct handshake *handshake, const struct error *failure)
 {
     handshake->failed = true;
-    handshake->done(handshake->context, failure);
+    handshake->done(handshake->context, NULL, failure);
 }
 
 /* A server that does not know HELLO may quote its arguments back, whole or cut short. */
@@ -91,15 +93,34 @@ static void refuse(struct handshake *handshake, enum step step, const struct rep
     fail(handshake, &failure);
 }
 
-static void note_kind(struct handshake *handshake, const struct reply_part *part)
+static void note_field(struct handshake *handshake, const struct reply_part *part)
 {
-    if (handshake->next_tells_kind) {
+    l1_bytes field = l1_str(handshake->field);
+    l1_bytes text = part->bytes;
+    if (part->position % 2 == 0) {
+        memset(handshake->field, 0, sizeof handshake->field);
+        if (text.len != 0 && text.len < sizeof handshake->field)
+            memcpy(handshake->field, text.data, text.len);
+    } else if (text_is(field, "mode") || text_is(field, "role")) {
         handshake->is_cluster |= reply_says(part, "cluster");
         handshake->is_sentinel |= reply_says(part, "sentinel");
         handshake->is_replica |= reply_says(part, "replica");
+    } else if (text_is(field, "server")) {
+        handshake->is_valkey = reply_says(part, "valkey");
+    } else if (text_is(field, "version")) {
+        text_to_number(text_take(&text, '.'), UINT16_MAX, &handshake->major);
+        text_to_number(text_take(&text, '.'), UINT16_MAX, &handshake->minor);
+    } else if (text_is(field, "id") && part->type == REPLY_INTEGER) {
+        handshake->client_id = (uint64_t)part->integer;
     }
-    handshake->next_tells_kind =
-        part->position % 2 == 0 && (reply_says(part, "mode") || reply_says(part, "role"));
+}
+
+static void succeed(struct handshake *handshake)
+{
+    uint64_t version = handshake->major * 100 + min_u64(handshake->minor, 99);
+    struct introduction server = {.client_id = handshake->client_id,
+                                  .has_field_ttls = version >= (handshake->is_valkey ? 900 : 704)};
+    handshake->done(handshake->context, &server, NULL);
 }
 
 /* The wrong kind of server can fall behind or hand a key over without a word. */
@@ -150,11 +171,11 @@ static void on_reply(struct request *request, unsigned command, const struct rep
     if (handshake->failed || (command == 1 && part->depth == 0 && !accept_server(handshake)))
         return;
     if (part->depth == 1 && step == STEP_HELLO)
-        note_kind(handshake, part);
+        note_field(handshake, part);
     else if (part->depth == 0 && part->type != (step == STEP_HELLO ? REPLY_MAP : REPLY_STATUS))
         refuse(handshake, step, part);
     else if (step == STEP_PING)
-        handshake->done(handshake->context, NULL);
+        succeed(handshake);
 }
 
 static void forget_password(struct request *request)
@@ -174,6 +195,7 @@ static struct command hello(const struct credentials *login, enum purpose purpos
 {
     static const char *const names[] = {[FOR_COMMANDS] = "l1cache-commands",
                                         [FOR_TRACKING] = "l1cache-tracking",
+                                        [FOR_READS] = "l1cache-reads",
                                         [FOR_SCOUTING] = "l1cache-topology",
                                         [FOR_SENTINEL] = "l1cache-topology"};
     size_t count = 0;
@@ -190,49 +212,60 @@ static struct command hello(const struct credentials *login, enum purpose purpos
 }
 
 /* NOLOOP is left out on purpose: in both modes it can swallow another client's invalidation. */
-static struct command start_tracking(const struct redis_settings *settings, l1_bytes *words)
+static struct command start_tracking(const struct redis_settings *settings, l1_bytes redirect_id,
+                                     l1_bytes *words)
 {
     size_t count = 0;
     words[count++] = WORD("CLIENT");
     words[count++] = WORD("TRACKING");
     words[count++] = WORD("ON");
-    words[count++] = settings->broadcast ? WORD("BCAST") : WORD("OPTIN");
-    for (size_t i = 0; settings->broadcast && i < settings->prefixes.count; i++) {
+    if (settings->redirects) {
+        words[count++] = WORD("REDIRECT");
+        words[count++] = redirect_id;
+    }
+    static const char *const modes[] = {
+        [TRACKING_OPTIN] = "OPTIN", [TRACKING_BCAST] = "BCAST", [TRACKING_OPTOUT] = "OPTOUT"};
+    if (settings->mode != TRACKING_ALL)
+        words[count++] = l1_str(modes[settings->mode]);
+    for (size_t i = 0; settings->mode == TRACKING_BCAST && i < settings->prefixes.count; i++) {
         words[count++] = WORD("PREFIX");
         words[count++] = settings->prefixes.sorted[i];
     }
     return (struct command){count, words};
 }
 
-struct request *handshake_new(struct hub *hub, enum purpose purpose,
-                              const struct credentials *login,
-                              void (*done)(void *context, const struct error *failure),
-                              void *context)
+struct request *handshake_new(struct hub *hub, const struct greeting *greeting)
 {
     static const struct request_type type = {
         .size = sizeof(struct handshake), .reply = on_reply, .destroy = forget_password};
     const struct redis_settings *settings = hub->settings;
-    bool tracking = purpose == FOR_TRACKING;
-    l1_bytes *tracking_words = calloc(4 + 2 * settings->prefixes.count, sizeof(l1_bytes));
+    const struct credentials *login = greeting->login;
+    enum purpose purpose = greeting->purpose;
+    bool tracking = purpose == (settings->redirects ? FOR_READS : FOR_TRACKING);
+    bool opts_in = settings->mode == TRACKING_OPTIN;
+    l1_bytes *tracking_words = calloc(6 + 2 * settings->prefixes.count, sizeof(l1_bytes));
     if (tracking_words == NULL)
         return NULL;
     l1_bytes hello_words[7];
     struct decimal database;
+    struct decimal id;
     const struct command all[STEP_COUNT] = {
         [STEP_HELLO] = hello(login, purpose, hello_words),
         [STEP_SELECT] = COMMAND(WORD("SELECT"), decimal_of(settings->url.database, &database)),
-        [STEP_TRACKING] = start_tracking(settings, tracking_words),
+        [STEP_TRACKING] =
+            start_tracking(settings, decimal_of(greeting->redirect_id, &id), tracking_words),
         /* Only to learn now whether the ACL allows it. The PING uses it up. */
-        [STEP_CACHING] = COMMAND(WORD("CLIENT"), WORD("CACHING"), WORD("YES")),
+        [STEP_CACHING] =
+            COMMAND(WORD("CLIENT"), WORD("CACHING"), opts_in ? WORD("YES") : WORD("NO")),
         [STEP_SUBSCRIBE] = COMMAND(WORD("SUBSCRIBE"), WORD("+switch-master")),
         /* The others succeed even while the server is loading or busy. */
         [STEP_PING] = COMMAND(WORD("PING")),
     };
     const bool wanted[STEP_COUNT] = {
         [STEP_HELLO] = true,
-        [STEP_SELECT] = settings->url.database != 0 && purpose <= FOR_TRACKING,
+        [STEP_SELECT] = settings->url.database != 0 && purpose <= FOR_READS,
         [STEP_TRACKING] = tracking,
-        [STEP_CACHING] = tracking && !settings->broadcast,
+        [STEP_CACHING] = tracking && (opts_in || settings->mode == TRACKING_OPTOUT),
         [STEP_SUBSCRIBE] = purpose == FOR_SENTINEL,
         [STEP_PING] = true,
     };
@@ -253,8 +286,8 @@ struct request *handshake_new(struct hub *hub, enum purpose purpose,
     handshake->is_first = hub->deployment == DEPLOYMENT_UNKNOWN;
     if (login->password != NULL)
         handshake->password = request_argument(&handshake->request, commands, 0, PASSWORD_IN_HELLO);
-    handshake->done = done;
-    handshake->context = context;
+    handshake->done = greeting->done;
+    handshake->context = greeting->context;
     memcpy(handshake->steps, steps, sizeof steps);
     return &handshake->request;
 }

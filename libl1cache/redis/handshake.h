@@ -9,18 +9,29 @@
 enum purpose {
     FOR_COMMANDS,
     FOR_TRACKING,
+    FOR_READS,    /* which are tracked, with their invalidations redirected */
     FOR_SCOUTING, /* any node of a cluster, to ask about the others */
     FOR_SENTINEL
 };
 
-/*
- * `done` is called only if the server replied; `failure` is NULL if it accepted everything. The
- * first reply settles hub->deployment, if that was unknown; a cluster then fails the handshake.
+/* What a server says of itself and of the connection. */
+struct introduction {
+    uint64_t client_id;
+    bool has_field_ttls;
+};
+
+struct greeting {
+    enum purpose purpose;
+    const struct credentials *login;
+    uint64_t redirect_id; /* for FOR_READS */
+    /* Called only if the server replied. `failure` is NULL if it accepted everything. */
+    void (*done)(void *context, const struct introduction *server, const struct error *failure);
+    void *context;
+};
+
+/* The first reply settles hub->deployment, if that was unknown; a cluster then fails the handshake.
  */
-struct request *handshake_new(struct hub *hub, enum purpose purpose,
-                              const struct credentials *login,
-                              void (*done)(void *context, const struct error *failure),
-                              void *context);
+struct request *handshake_new(struct hub *hub, const struct greeting *greeting);
 
 /* Logs in again on a connection that is open. A refusal is logged, and changes nothing. */
 struct request *handshake_renewal_new(struct hub *hub, const struct credentials *login);

@@ -28,7 +28,7 @@ struct request *ping_new(uint64_t deadline)
 }
 
 void heartbeat_init(struct heartbeat *heartbeat, struct connection *connection,
-                    void (*confirm)(struct heartbeat *heartbeat, uint64_t instant))
+                    void (*confirm)(struct connection *connection))
 {
     heartbeat->connection = connection;
     heartbeat->confirm = confirm;
@@ -36,6 +36,13 @@ void heartbeat_init(struct heartbeat *heartbeat, struct connection *connection,
         min_u64(connection->hub->settings->max_staleness / BEATS_PER_STALENESS, MAX_INTERVAL);
     heartbeat->due = clock_now() + heartbeat->interval;
     mutex_init(&heartbeat->lock);
+}
+
+void heartbeat_prove(struct heartbeat *heartbeat, uint64_t instant)
+{
+    /* Sequentially consistent: see node_confirm. */
+    heartbeat->proven = max_u64(heartbeat->proven, instant);
+    heartbeat->confirm(heartbeat->connection);
 }
 
 void heartbeat_destroy(struct heartbeat *heartbeat)
@@ -84,13 +91,13 @@ static void on_complete(struct request *request)
 {
     struct beat *beat = CONTAINER_OF(request, struct beat, request);
     struct heartbeat *heartbeat = beat->heartbeat;
-    bool broadcast = heartbeat->connection->hub->settings->broadcast;
+    bool broadcast = heartbeat->connection->hub->settings->mode == TRACKING_BCAST;
     bool behind = false;
     if (request->status == L1_OK) {
         /* Only the beat in flight touches previous_sent_at, and the lock orders beats. */
         uint64_t proven = broadcast ? heartbeat->previous_sent_at : beat->sent_at;
         heartbeat->previous_sent_at = beat->sent_at;
-        heartbeat->confirm(heartbeat, proven);
+        heartbeat_prove(heartbeat, proven);
         /* After a stall, L1 should not have to wait for the timer to serve again. */
         behind = proven != 0 && clock_now() - proven > 2 * heartbeat->interval;
     }

@@ -11,8 +11,9 @@
 
 struct heartbeat {
     struct connection *connection;
-    /* Runs in stream order: every write before `instant` has been announced. */
-    void (*confirm)(struct heartbeat *heartbeat, uint64_t instant);
+    /* Every write before this has been announced. Only the connection's reader stores it. */
+    _Atomic uint64_t proven;
+    void (*confirm)(struct connection *connection); /* after that, in stream order */
     uint64_t interval;
 
     pthread_mutex_t lock;
@@ -23,7 +24,10 @@ struct heartbeat {
 };
 
 void heartbeat_init(struct heartbeat *heartbeat, struct connection *connection,
-                    void (*confirm)(struct heartbeat *heartbeat, uint64_t instant));
+                    void (*confirm)(struct connection *connection));
+
+/* For the connection's reader. */
+void heartbeat_prove(struct heartbeat *heartbeat, uint64_t instant);
 
 /* After the connection is destroyed. */
 void heartbeat_destroy(struct heartbeat *heartbeat);

@@ -31,7 +31,7 @@ static uint8_t bit_of(const struct request *request, unsigned command)
 {
     if (request->type->divisible)
         return (uint8_t)(1U << command);
-    return command == 0;
+    return command == (request->type->last_suffices ? request->commands - 1U : 0);
 }
 
 static void start_over(struct journey *journey)
@@ -164,7 +164,8 @@ static void on_reply(struct request *request, unsigned command, const struct rep
         return;
     }
     if (part->depth == 0) {
-        bool detours = (type->divisible || command == 0) && is_detour(leg, part);
+        bool detours =
+            (type->divisible || type->last_suffices || command == 0) && is_detour(leg, part);
         /* After a detour only a write's replies count, since it has happened. */
         leg->is_passing =
             !detours && !leg->is_queueing &&
@@ -187,6 +188,12 @@ static void plan_next_leg(struct journey *journey)
     struct request *request = journey->request;
     if (journey->detour == DETOUR_NONE)
         journey->detour = DETOUR_NEXT_STEP;
+    if (request->type->last_suffices && journey->detour == DETOUR_ASK) {
+        /* The ASK may have been for a key that the command itself finds in place. */
+        journey->detour = journey->stepwise ? DETOUR_ASK : DETOUR_NEXT_STEP;
+        journey->stepwise = true;
+        return;
+    }
     bool in_steps = request->type->divisible &&
                     (journey->detour == DETOUR_ASK || journey->detour == DETOUR_NEXT_STEP);
     bool last_is_owed =
@@ -269,6 +276,8 @@ struct request *journey_leg(struct journey *journey, struct node *node)
         journey->stepwise = true;
     }
     unsigned first = journey->stepwise ? (unsigned)__builtin_ctz(journey->owed) : 0;
+    if (journey->stepwise && request->type->last_suffices)
+        first = request->commands - 1U;
 
     l1_bytes pieces[3];
     size_t count = 0;
@@ -280,8 +289,8 @@ struct request *journey_leg(struct journey *journey, struct node *node)
         pieces[count++] = ENCODED(4, "EXEC");
     size_t commands = (journey->stepwise ? 1 : request->commands) + count - 1;
 
-    struct leg *leg = request_from_wire(&types[request->type->repeatable], pieces, count,
-                                        (uint8_t)commands, request->deadline);
+    struct leg *leg = request_from_wire(&types[request->type->repeatable], pieces, count, commands,
+                                        request->deadline);
     if (leg == NULL) {
         journey_fail(journey, &out_of_memory);
         return NULL;

@@ -9,7 +9,11 @@
 
 uint64_t node_confirmed(struct node *node)
 {
-    return min_u64(node->proven, node->tracking.hub->vouched);
+    uint64_t confirmed = node->tracking.hub->vouched;
+    /* Redis drops a dead connection's registrations without telling their target, so both count. */
+    for (size_t i = 0; i < node->heartbeat_count; i++)
+        confirmed = min_u64(confirmed, node->heartbeats[i].proven);
+    return confirmed;
 }
 
 /*
@@ -21,37 +25,41 @@ void node_confirm(struct node *node)
     node->listener->confirm(node->listener->context, node, node_confirmed(node));
 }
 
-static void prove(struct node *node, uint64_t instant)
+static struct node *node_of(struct connection *connection)
 {
-    /* Only the tracking connection's reader stores it. */
-    node->proven = max_u64(node->proven, instant);
-    node_confirm(node);
+    return connection->purpose == FOR_READS ? CONTAINER_OF(connection, struct node, reads)
+                                            : CONTAINER_OF(connection, struct node, tracking);
 }
 
-static void on_heartbeat(struct heartbeat *heartbeat, uint64_t instant)
+static void on_heartbeat(struct connection *connection)
 {
-    prove(CONTAINER_OF(heartbeat, struct node, heartbeat), instant);
+    node_confirm(node_of(connection));
 }
 
 static void on_ready(struct connection *connection)
 {
-    struct node *node = CONTAINER_OF(connection, struct node, tracking);
-    if (node->is_successor)
-        node->listener->reconnected(node->listener->context);
-    node->is_successor = true;
+    struct node *node = node_of(connection);
+    if (connection == node_connection(node, true)) {
+        atomic_store_explicit(&node->has_field_ttls, connection->server.has_field_ttls,
+                              memory_order_relaxed);
+        node->listener->ready(node->listener->context, node, node->is_successor);
+        node->is_successor = true;
+    }
     /* No read has been sent yet, so every entry will be younger than this. */
-    prove(node, clock_now());
+    heartbeat_prove(&node->heartbeats[connection->purpose == FOR_READS], clock_now());
 }
 
 static void on_lost(struct connection *connection)
 {
-    struct node *node = CONTAINER_OF(connection, struct node, tracking);
+    struct node *node = node_of(connection);
+    if (connection == &node->tracking)
+        connection_restart(&node->reads, "the connection for its invalidations was lost");
     node->listener->reset(node->listener->context, node, true);
 }
 
 static void on_invalidate(struct connection *connection, const l1_bytes *key)
 {
-    struct node *node = CONTAINER_OF(connection, struct node, tracking);
+    struct node *node = node_of(connection);
     if (key != NULL)
         node->listener->invalidate(node->listener->context, node, *key);
     else
@@ -68,7 +76,11 @@ struct node *node_new(struct hub *hub, const struct node_listener *listener)
     node->retired = true;
     connection_init(&node->tracking, hub, FOR_TRACKING, &hooks);
     connection_init(&node->commands, hub, FOR_COMMANDS, NULL);
-    heartbeat_init(&node->heartbeat, &node->tracking, on_heartbeat);
+    connection_init(&node->reads, hub, FOR_READS, &hooks);
+    node->reads.target = &node->tracking;
+    node->heartbeat_count = hub->settings->redirects ? 2 : 1;
+    for (size_t i = 0; i < node->heartbeat_count; i++)
+        heartbeat_init(&node->heartbeats[i], i == 0 ? &node->tracking : &node->reads, on_heartbeat);
     return node;
 }
 
@@ -76,21 +88,26 @@ void node_free(struct node *node)
 {
     connection_destroy(&node->commands);
     connection_destroy(&node->tracking);
-    heartbeat_destroy(&node->heartbeat);
+    connection_destroy(&node->reads);
+    for (size_t i = 0; i < node->heartbeat_count; i++)
+        heartbeat_destroy(&node->heartbeats[i]);
     free(node);
 }
 
 bool node_aim(struct node *node, const struct address *address)
 {
     if (connection_state(&node->tracking) != CONNECTION_CLOSED ||
-        connection_state(&node->commands) != CONNECTION_CLOSED)
+        connection_state(&node->commands) != CONNECTION_CLOSED ||
+        connection_state(&node->reads) != CONNECTION_CLOSED)
         return false;
     node->retired = false;
     node->is_successor = false;
     node->reads_silent_at = 0;
     node->writes_silent_at = 0;
     node->keepalive_due = clock_now() + KEEPALIVE_INTERVAL;
-    return connection_aim(&node->tracking, address) && connection_aim(&node->commands, address);
+    for (size_t i = 0; i < node->heartbeat_count; i++)
+        connection_aim(node->heartbeats[i].connection, address);
+    return connection_aim(&node->commands, address);
 }
 
 /* Writes that are under way get their replies first, so that their outcome is known. */
@@ -100,6 +117,7 @@ static void retire_if_unneeded(struct node *node, uint64_t now)
         return;
     node->retired = true;
     connection_close(&node->tracking);
+    connection_close(&node->reads);
     connection_close(&node->commands);
 }
 
@@ -119,10 +137,14 @@ uint64_t node_tick(struct node *node, uint64_t now)
 {
     if (!node->retired)
         retire_if_unneeded(node, now);
-    uint64_t next = connection_tick(&node->tracking, now);
+    uint64_t next = NEVER;
+    for (size_t i = 0; i < node->heartbeat_count; i++)
+        next = min_u64(next, connection_tick(node->heartbeats[i].connection, now));
     next = min_u64(next, connection_tick(&node->commands, now));
     if (node->retired)
         return next;
     keep_alive(node, now);
-    return min_u64(next, heartbeat_tick(&node->heartbeat, now));
+    for (size_t i = 0; i < node->heartbeat_count; i++)
+        next = min_u64(next, heartbeat_tick(&node->heartbeats[i], now));
+    return next;
 }

@@ -1,4 +1,4 @@
-/* One Redis server, and our two connections to it. A node that is retired may serve another. */
+/* One Redis server, and our connections to it. A node that is retired may serve another. */
 #ifndef L1_REDIS_NODE_H
 #define L1_REDIS_NODE_H
 
@@ -13,7 +13,8 @@ struct node_listener {
     void (*disown)(void *context, struct node *node, unsigned first_slot, unsigned last_slot);
     /* Every write that was made to the node's slots before `instant` has been announced. */
     void (*confirm)(void *context, struct node *node, uint64_t instant);
-    void (*reconnected)(void *context);
+    /* It can be read from, for the first time or after a loss. */
+    void (*ready)(void *context, struct node *node, bool is_reconnection);
     /* Not tied to a node: time for background work. Returns whether there is more. */
     bool (*idle)(void *context);
     void *context;
@@ -22,7 +23,7 @@ struct node_listener {
 
 struct node {
     const struct node_listener *listener;
-    _Atomic uint64_t proven; /* by its heartbeats */
+    atomic_bool has_field_ttls;
     _Atomic unsigned slot_count;
     /* For callers: when a request on each connection was last overdue, or 0. */
     _Atomic uint64_t reads_silent_at, writes_silent_at;
@@ -34,18 +35,28 @@ struct node {
     uint64_t wanted_until; /* even without slots */
     uint64_t keepalive_due;
 
-    struct heartbeat heartbeat;
+    /* Of the tracking connection and, if there is one for reads, of that too. */
+    struct heartbeat heartbeats[2];
+    size_t heartbeat_count;
     /* Invalidations, heartbeats and reads, so that one stream puts them all in order. */
     struct connection tracking;
     /* Writes, so that one that is huge or paused holds no invalidation up. */
     struct connection commands;
+    /* With L1_TRACK_REDIRECT it takes the reads over. */
+    struct connection reads;
 
     _Alignas(uint64_t) char holding[]; /* the listener's own, zeroed at first */
 };
 
 static inline struct connection *node_connection(struct node *node, bool tracked)
 {
-    return tracked ? &node->tracking : &node->commands;
+    return tracked ? node->heartbeats[node->heartbeat_count - 1].connection : &node->commands;
+}
+
+static inline bool node_has_field_ttls(const struct node *node)
+{
+    /* Relaxed: a reply comes after the handshake that set it, and before that it is a guess. */
+    return atomic_load_explicit(&node->has_field_ttls, memory_order_relaxed);
 }
 
 /* Up to when every write to the node's slots has been announced. */

@@ -18,6 +18,7 @@ static const char *role_of(const struct connection *connection)
 {
     static const char *const roles[] = {[FOR_COMMANDS] = "command",
                                         [FOR_TRACKING] = "tracking",
+                                        [FOR_READS] = "read",
                                         [FOR_SCOUTING] = "topology",
                                         [FOR_SENTINEL] = "Sentinel"};
     return roles[connection->purpose];
@@ -148,6 +149,7 @@ static void fail_attempt(struct connection *connection, const struct error *caus
         log_line(log_of(connection),
                  cause->status == L1_ERR_UNAVAILABLE ? L1_LOG_WARNING : L1_LOG_ERROR,
                  "%s connection: %s", role_of(connection), refusal.message);
+    connection->failure = *cause;
     connection->refusal = refusal;
     connection->attempt_failed = true;
     connection->setbacks += connection->setbacks == 0;
@@ -213,6 +215,15 @@ void connection_close(struct connection *connection)
     pthread_mutex_unlock(&connection->lock);
 }
 
+void connection_restart(struct connection *connection, const char *reason)
+{
+    struct error cause;
+    error_format(&cause, L1_ERR_UNAVAILABLE, "%s", reason);
+    pthread_mutex_lock(&connection->lock);
+    connection_break(connection, &cause);
+    pthread_mutex_unlock(&connection->lock);
+}
+
 /* ---- Coming up ---- */
 
 /* Its caller has been told that it timed out, and it would now overwrite whatever came since. */
@@ -230,12 +241,14 @@ static void drop_overdue_writes(struct connection *connection, struct request_li
     }
 }
 
-static void on_greeted(void *context, const struct error *failure)
+static void on_greeted(void *context, const struct introduction *server,
+                       const struct error *failure)
 {
     struct connection *connection = context;
     struct request_list failed = CK_STAILQ_HEAD_INITIALIZER(failed);
     if (failure == NULL) {
         connection->ready_since = clock_now();
+        connection->server = *server;
         if (connection->purpose == FOR_COMMANDS)
             connection->session = ++connection->hub->version;
         if (connection->tracking != NULL)
@@ -281,8 +294,14 @@ static void renew_login(struct connection *connection)
 
 static bool greet(struct connection *connection, uint64_t now)
 {
-    struct request *handshake = handshake_new(connection->hub, connection->purpose,
-                                              login_of(connection), on_greeted, connection);
+    struct greeting greeting = {
+        .purpose = connection->purpose,
+        .login = login_of(connection),
+        .redirect_id = connection->target != NULL ? connection->target->server.client_id : 0,
+        .done = on_greeted,
+        .context = connection,
+    };
+    struct request *handshake = handshake_new(connection->hub, &greeting);
     const struct decoder_handlers *handlers =
         connection->purpose == FOR_SENTINEL ? &sentinel_handlers : &connection_handlers;
     if (handshake == NULL || !decoder_open(&connection->decoder, handlers, connection) ||
@@ -310,6 +329,14 @@ static void dial(struct connection *connection, uint64_t now, struct request_lis
     struct stream stream;
     struct error cause;
     connection->state = CONNECTION_DIALING;
+    /* Only this thread changes these fields of a connection that is not ready. */
+    const struct connection *target = connection->target;
+    if (target != NULL && target->ready_since == 0) {
+        dial_reset(&connection->dial);
+        if (target->attempt_failed && target->stream.fd < 0)
+            fail_attempt(connection, &target->failure, now, failed);
+        return;
+    }
     pthread_mutex_unlock(&connection->lock);
     enum dial_stage stage = dial_step(&connection->dial, now, &stream, &cause);
     pthread_mutex_lock(&connection->lock);

@@ -13,6 +13,16 @@ l1_bytes decimal_of(uint64_t number, struct decimal *storage)
     return (l1_bytes){start, (size_t)(end - start)};
 }
 
+l1_bytes signed_decimal_of(int64_t number, struct decimal *storage)
+{
+    l1_bytes digits = decimal_of(number < 0 ? -(uint64_t)number : (uint64_t)number, storage);
+    if (number >= 0)
+        return digits;
+    char *sign = storage->digits + sizeof storage->digits - digits.len - 1;
+    *sign = '-';
+    return (l1_bytes){sign, digits.len + 1};
+}
+
 /* ---- The wire format: an array of bulk strings, so that any bytes stay data ---- */
 
 static size_t header_len(size_t number)
@@ -71,7 +81,7 @@ static struct request *allocate(const struct request_type *type, size_t wire_len
     request->deadline = deadline;
     request->wire = (char *)request + type->size;
     request->wire_len = wire_len;
-    request->commands = (uint8_t)commands;
+    request->commands = (uint16_t)commands;
     return request;
 }
 
@@ -91,7 +101,7 @@ void *request_new(const struct request_type *type, const struct command *command
 }
 
 void *request_from_wire(const struct request_type *type, const l1_bytes *pieces, size_t count,
-                        uint8_t commands, uint64_t deadline)
+                        size_t commands, uint64_t deadline)
 {
     size_t len = 0;
     for (size_t i = 0; i < count; i++)
@@ -129,6 +139,18 @@ l1_bytes request_command(const struct request *request, unsigned command)
         }
     }
     return (l1_bytes){start, (size_t)(end - start)};
+}
+
+void request_last_words(const struct request *request, size_t first, size_t count, l1_bytes *words)
+{
+    const char *at = request_command(request, request->commands - 1U).data;
+    take_header(&at);
+    for (size_t i = 0; i < first + count; i++) {
+        size_t len = take_header(&at);
+        if (i >= first)
+            words[i - first] = (l1_bytes){at, len};
+        at += len + 2;
+    }
 }
 
 l1_bytes request_argument(const struct request *request, const struct command *commands,

@@ -28,6 +28,8 @@ struct request_type {
      * their slot moves. All but the last can be repeated. Otherwise only the first may have keys.
      */
     bool divisible;
+    /* Any command may have keys, all in one slot, and after an ASK the last is enough. */
+    bool last_suffices;
     /* It will start over on this node, or with NULL, is held up or takes a detour. */
     void (*reroute)(struct request *request, struct node *node);
     void (*reply)(struct request *request, unsigned command, const struct reply_part *part);
@@ -58,7 +60,8 @@ struct request {
     char *wire;
     size_t wire_len;
     uint16_t slot;
-    uint8_t commands, replies, attempts;
+    uint16_t commands, replies;
+    uint8_t attempts;
     bool ends_packet;
 };
 
@@ -80,6 +83,7 @@ struct decimal {
 };
 
 l1_bytes decimal_of(uint64_t number, struct decimal *storage);
+l1_bytes signed_decimal_of(int64_t number, struct decimal *storage);
 
 /* Copies the commands. Returns a zeroed struct with one reference, or NULL with the error set. */
 void *request_new(const struct request_type *type, const struct command *commands, size_t count,
@@ -87,10 +91,13 @@ void *request_new(const struct request_type *type, const struct command *command
 
 /* Likewise, from commands that are encoded already. A single piece is borrowed, not copied. */
 void *request_from_wire(const struct request_type *type, const l1_bytes *pieces, size_t count,
-                        uint8_t commands, uint64_t deadline);
+                        size_t commands, uint64_t deadline);
 
 /* The encoding of one of its commands. */
 l1_bytes request_command(const struct request *request, unsigned command);
+
+/* The copies of `count` of the last command's words, which last as long as the request. */
+void request_last_words(const struct request *request, size_t first, size_t count, l1_bytes *words);
 
 /* The copy of an argument, which lasts as long as the request. */
 l1_bytes request_argument(const struct request *request, const struct command *commands,

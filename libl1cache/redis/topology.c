@@ -14,6 +14,7 @@
 struct topology {
     struct hub hub;
     unsigned fork_depth;
+    uint64_t opened_at;
     pthread_t thread;
     atomic_bool stopping;
     struct dispatch dispatch;
@@ -113,6 +114,7 @@ l1_status topology_open(const struct redis_settings *settings, const struct node
         return status;
     }
     opened->hub.settings = settings;
+    opened->opened_at = clock_now();
     opened->fork_depth = fork_depth();
     opened->roster.hub = &opened->hub;
     opened->roster.listener = listener;
@@ -143,6 +145,11 @@ void topology_close(struct topology *topology)
 }
 
 /* ---- Routing ---- */
+
+bool topology_is_standalone(const struct topology *topology)
+{
+    return topology->hub.deployment == DEPLOYMENT_STANDALONE;
+}
 
 bool topology_is_cluster(const struct topology *topology)
 {
@@ -201,6 +208,31 @@ l1_status topology_await_ready(struct topology *topology, uint64_t deadline)
 l1_status topology_sync(struct topology *topology, uint64_t deadline)
 {
     return barrier_sync(&topology->census, deadline);
+}
+
+void topology_catch_up(const struct request *request, uint64_t deadline)
+{
+    barrier_catch_up(CONTAINER_OF(request->via, struct node, commands), deadline);
+}
+
+void topology_get_stats(struct topology *topology, l1_stats *stats)
+{
+    uint64_t confirmed = NEVER;
+    for (size_t i = 0; i < topology->roster.count; i++) {
+        struct node *node = topology->roster.nodes[i];
+        struct connection *reads = node_connection(node, true);
+        stats->queued_requests += connection_backlog(reads) + connection_backlog(&node->commands);
+        if (node->slot_count == 0)
+            continue;
+        stats->primaries++;
+        stats->connected_primaries +=
+            connection_is_ready(reads) && connection_is_ready(&node->commands);
+        confirmed = min_u64(confirmed, node_confirmed(node));
+    }
+    stats->queued_requests += dispatch_backlog(&topology->dispatch);
+    if (confirmed == NEVER || confirmed == 0)
+        confirmed = topology->opened_at;
+    stats->heartbeat_age_ms = excess_u64(clock_now(), confirmed) / MILLISECOND;
 }
 
 l1_status topology_shards(struct topology *topology, uint64_t deadline, struct shards *shards)

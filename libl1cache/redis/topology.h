@@ -20,6 +20,8 @@ l1_status topology_await_ready(struct topology *topology, uint64_t deadline);
 /* What requests for a key are routed by. Outside a cluster, every slot leads to the primary. */
 unsigned topology_slot(const struct topology *topology, l1_bytes key);
 
+/* Neither holds until the first server has answered. */
+bool topology_is_standalone(const struct topology *topology);
 bool topology_is_cluster(const struct topology *topology);
 
 /* NULL if none is known. A node lasts as long as the topology. */
@@ -55,5 +57,14 @@ struct phrase topology_server(struct topology *topology, unsigned slot);
 
 /* Returns L1_OK once the listener has been told of every write acknowledged before the call. */
 l1_status topology_sync(struct topology *topology, uint64_t deadline);
+
+/*
+ * A sync of just the server that answered a request on its command connection. If that fails, the
+ * listener is told to trust nothing from it. The thread's error stays as it is.
+ */
+void topology_catch_up(const struct request *request, uint64_t deadline);
+
+/* Fills in queued_requests, primaries, connected_primaries and heartbeat_age_ms. */
+void topology_get_stats(struct topology *topology, l1_stats *stats);
 
 #endif

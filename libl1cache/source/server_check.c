@@ -98,7 +98,7 @@ static void examine_persistence(struct examination *examination)
 
 static l1_status examine_tracking(struct examination *examination)
 {
-    if (examination->cache->settings.broadcast)
+    if (examination->cache->settings.mode == TRACKING_BCAST)
         return L1_OK;
     struct query *setting = NULL;
     l1_status status =

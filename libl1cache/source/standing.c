@@ -103,7 +103,7 @@ struct standing standing_of(const struct fill *fill)
 {
     struct standing standing = {.answer = L1_NOT_CACHED,
                                 .claimable_ttl_ms = fill->companion_ttl_ms};
-    uint64_t companion_expiry = fill_expiry_of(fill, fill->companion_ttl_ms);
+    uint64_t companion_expiry = keeping_expiry(fill->sent_at, fill->companion_ttl_ms);
     uint64_t numbers[4];
     struct freshness recorded = {0};
     if (parse(fill->companion, LEASE_RECORD, numbers, 4)) {
@@ -112,7 +112,7 @@ struct standing standing_of(const struct fill *fill)
         /* Rounded up, so that a waiter does not wake just too early to take over. */
         if (fill->companion_ttl_ms >= 0 && (uint64_t)fill->companion_ttl_ms >= numbers[1])
             standing.leased_until =
-                fill_expiry_of(fill, fill->companion_ttl_ms - (long long)numbers[1] + 2);
+                keeping_expiry(fill->sent_at, fill->companion_ttl_ms - (long long)numbers[1] + 2);
     } else if (parse(fill->companion, INTENT_RECORD, numbers, 4)) {
         recorded = (struct freshness){numbers[2], numbers[3]};
     } else if (parse(fill->companion, VALUE_RECORD, numbers, 2)) {
@@ -183,8 +183,11 @@ static bool keep(const struct fill *fill, struct store_item *item, struct entry_
 
 struct fill *standing_fetch(l1_source *source, l1_bytes key, uint64_t now, struct batch *batch)
 {
-    struct fill_plan plan = {FILL_SHARED, keep, earliest_refresh(source), source->stale,
-                             max_u64(source->stale, source->stale_if_error) == NEVER};
+    struct fill_plan plan = {.kind = FILL_SHARED,
+                             .keep = keep,
+                             .early = earliest_refresh(source),
+                             .stale = source->stale,
+                             .endless = max_u64(source->stale, source->stale_if_error) == NEVER};
     return fill_start(source->cache, key, &plan, now,
                       time_after(now, source->cache->settings.timeout), batch);
 }

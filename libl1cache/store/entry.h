@@ -16,6 +16,10 @@
 #define ENTRY_ABSENT 4U   /* shares a byte with the uses, so that a hit tests both at once */
 #define ENTRY_NOTED 8U    /* it ends in an entry_note */
 #define ENTRY_PRIVATE 16U /* only a lookup for noted entries finds it */
+#define ENTRY_ANCHOR 32U  /* see store/result.h */
+#define ENTRY_RESULT 64U
+#define ENTRY_ROLES (ENTRY_ANCHOR | ENTRY_RESULT)
+#define ENTRY_UNUSED 128U /* until its first hit */
 #define ENTRY_GENERATION_MASK UINT64_C(0xffff)
 
 /* Which list an entry is on. */
@@ -99,6 +103,14 @@ ALWAYS_INLINE void entry_set_marks(struct entry *entry, unsigned marks)
     atomic_store_explicit(&entry->uses, (uint8_t)marks, memory_order_relaxed);
 }
 
+/* The count soon stops at its limit, and from then on hits only read the entry. */
+ALWAYS_INLINE void entry_note_hit(struct entry *entry, unsigned marks)
+{
+    unsigned used = (marks & ~ENTRY_UNUSED) + ((marks & ENTRY_MAX_USES) != ENTRY_MAX_USES);
+    if (used != marks)
+        entry_set_marks(entry, used);
+}
+
 static inline unsigned entry_uses(const struct entry *entry)
 {
     return entry_marks(entry) & ENTRY_MAX_USES;
@@ -166,22 +178,28 @@ ALWAYS_INLINE bool chunks_equal(const char *a, const char *b, size_t len, size_t
     return (difference[0] | difference[1]) == 0;
 }
 
-ALWAYS_INLINE bool entry_has_key(const struct entry *entry, l1_bytes key)
+ALWAYS_INLINE bool bytes_equal(const char *bytes, l1_bytes key)
 {
-    if (UNLIKELY(entry->key_len != key.len))
-        return false;
     /* Comparisons of a constant width become plain loads. */
     if (key.len > 8 && key.len <= 16)
-        return ends_equal(entry->key, key.data, key.len, 8);
+        return ends_equal(bytes, key.data, key.len, 8);
     if (key.len > 16 && key.len <= 32)
-        return chunks_equal(entry->key, key.data, key.len, 1);
+        return chunks_equal(bytes, key.data, key.len, 1);
     if (key.len > 32 && key.len <= 64)
-        return chunks_equal(entry->key, key.data, key.len, 2);
+        return chunks_equal(bytes, key.data, key.len, 2);
     if (key.len > 64 && key.len <= 128)
-        return chunks_equal(entry->key, key.data, key.len, 4);
+        return chunks_equal(bytes, key.data, key.len, 4);
     if (key.len >= 4 && key.len <= 8)
-        return ends_equal(entry->key, key.data, key.len, 4);
-    return key.len == 0 || memcmp(entry->key, key.data, key.len) == 0;
+        return ends_equal(bytes, key.data, key.len, 4);
+    if (key.len >= 1 && key.len <= 3)
+        return ends_equal(bytes, key.data, key.len, 1) &&
+               bytes[key.len / 2] == ((const char *)key.data)[key.len / 2];
+    return key.len == 0 || memcmp(bytes, key.data, key.len) == 0;
+}
+
+ALWAYS_INLINE bool entry_has_key(const struct entry *entry, l1_bytes key)
+{
+    return LIKELY(entry->key_len == key.len) && bytes_equal(entry->key, key);
 }
 
 #endif

@@ -154,13 +154,16 @@ static _Atomic heap_ref *slot_of(const struct index *index, uint64_t hash, heap_
     return slot;
 }
 
-heap_ref index_find(const struct index *index, l1_bytes key, uint64_t hash)
+heap_ref index_find(const struct index *index, l1_bytes key, uint64_t hash, unsigned role)
 {
     struct index_probe probe;
     index_probe_start(&probe, index, hash);
     for (_Atomic heap_ref *slot; (slot = index_probe_next(&probe)) != NULL;) {
         heap_ref ref = peek(slot);
-        if (ref != 0 && entry_has_key(entry_at(index->heap, ref), key))
+        const struct entry *entry = entry_at(index->heap, ref);
+        if (ref != 0 && (entry_marks(entry) & ENTRY_ROLES) == role &&
+            (role == ENTRY_RESULT ? index_hash_of(index, entry) == hash
+                                  : entry_has_key(entry, key)))
             return ref;
     }
     return 0;
@@ -224,7 +227,7 @@ static size_t move_bucket(struct index *index, const struct index_view *view, si
         heap_ref ref = peek(&bucket->slots[slot]);
         if (ref == 0)
             continue;
-        uint64_t hash = index_hash(index, entry_key(entry_at(index->heap, ref)));
+        uint64_t hash = index_hash_of(index, entry_at(index->heap, ref));
         place(view->current, hash, ref);
         displace(view->old, position, &bucket->slots[slot], hash);
     }

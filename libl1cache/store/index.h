@@ -45,6 +45,22 @@ ALWAYS_INLINE uint64_t index_hash(const struct index *index, l1_bytes key)
     return hash_bytes(key, &index->secret);
 }
 
+ALWAYS_INLINE uint64_t anchor_hash(uint64_t key_hash)
+{
+    return ~key_hash;
+}
+
+/* A result's key starts with its hash. */
+static inline uint64_t index_hash_of(const struct index *index, const struct entry *entry)
+{
+    uint64_t hash = 0;
+    if ((entry_marks(entry) & ENTRY_RESULT) != 0)
+        memcpy(&hash, entry->key, sizeof hash);
+    else
+        hash = index_hash(index, entry_key(entry));
+    return (entry_marks(entry) & ENTRY_ANCHOR) != 0 ? anchor_hash(hash) : hash;
+}
+
 ALWAYS_INLINE size_t index_position(uint64_t hash, size_t bucket_count)
 {
     return scale_down(hash, bucket_count);
@@ -83,7 +99,8 @@ bool index_init(struct index *index, const struct heap *heap, size_t buckets, si
                 bool huge_pages);
 void index_destroy(struct index *index);
 
-heap_ref index_find(const struct index *index, l1_bytes key, uint64_t hash);
+/* `role` is 0 or one of ENTRY_ROLES. A result is found by its hash, whatever its stamp. */
+heap_ref index_find(const struct index *index, l1_bytes key, uint64_t hash, unsigned role);
 
 /* The key must be new, and the current table must have a free slot. */
 void index_insert(struct index *index, uint64_t hash, heap_ref ref);

@@ -36,31 +36,42 @@ static bool is_fresh(const struct store *store, const struct entry *entry)
            lookup_is_fresh(store, entry, clock_now() - store->clock_lag);
 }
 
-/* What a lookup for a noted entry gives besides the value. */
-struct noted {
-    struct entry_note *note;
-    uint64_t *expiry;
-};
-
-static bool is_kept(const struct store *store, struct entry *entry, const struct noted *noted)
+static bool is_in_grace(const struct store *store, const struct entry *entry, uint64_t grace)
 {
-    if (!entry_is_noted(entry))
+    uint64_t deadline = generation_deadline(&store->generations, entry_generation(entry));
+    return deadline != 0 && clock_now() - store->clock_lag < time_after(deadline, grace);
+}
+
+static bool is_wanted(const struct store *store, struct entry *entry, const struct search *search)
+{
+    if (search->kind != LOOKUP_NOTED && search->grace == 0)
+        return is_fresh(store, entry);
+    uint64_t expiry = time_after(entry->expiry, store->clock_lag);
+    if (search->note != NULL) {
+        if (!entry_is_noted(entry))
+            return false;
+        memcpy(search->note, entry_note(entry), sizeof *search->note);
+        *search->expiry = expiry;
+        expiry = search->note->kept_until;
+    }
+    return clock_now() < expiry && is_in_grace(store, entry, search->grace);
+}
+
+static bool matches(const struct search *search, const struct entry *entry)
+{
+    if ((entry_marks(entry) & ENTRY_ROLES) != (search->kind & ENTRY_ROLES))
         return false;
-    memcpy(noted->note, entry_note(entry), sizeof *noted->note);
-    *noted->expiry = time_after(entry->expiry, store->clock_lag);
-    uint64_t now = clock_now();
-    return now < noted->note->kept_until &&
-           now - store->clock_lag <
-               generation_deadline(&store->generations, entry_generation(entry));
+    return search->matches != NULL ? search->matches(search, entry)
+                                   : entry_has_key(entry, search->key);
 }
 
 /* One pass over the key's slots. Sets *again if the writer got in its way. */
-static l1_status search(struct store *store, struct reader *reader, l1_bytes key, uint64_t hash,
-                        const struct noted *noted, l1_value *value, bool *again)
+static l1_status pass(struct store *store, struct reader *reader, const struct search *search,
+                      l1_value *value, bool *again)
 {
     struct value_slot *slot = reader_find_slot(reader);
     struct index_probe probe;
-    index_probe_start(&probe, &store->index, hash);
+    index_probe_start(&probe, &store->index, search->hash);
     *again = false;
     for (const _Atomic heap_ref *source; !*again && (source = index_probe_next(&probe)) != NULL;) {
         heap_ref ref = lookup_ref(source);
@@ -68,15 +79,16 @@ static l1_status search(struct store *store, struct reader *reader, l1_bytes key
             continue;
         struct entry *entry = lookup_entry(store, ref);
         *again = !lookup_protect(slot, source, ref, store->readers.fence_themselves);
-        if (*again || !entry_has_key(entry, key))
+        if (*again || !matches(search, entry))
             continue;
-        if (!(noted != NULL ? is_kept(store, entry, noted) : is_fresh(store, entry)))
+        if (!is_wanted(store, entry, search) ||
+            (search->is_valid != NULL && !search->is_valid(search, store, reader, entry)))
             break;
         *again = lookup_ref(source) != ref;
         if (*again)
             break;
-        l1_status status = lookup_lend(reader, counter_get(&reader->hits), slot, entry, key.len,
-                                       noted != NULL ? LOOKUP_NOTED : LOOKUP_PLAIN, value);
+        l1_status status = lookup_lend(reader, counter_get(&reader->hits), slot, entry,
+                                       search->key.len, search->kind, value);
         return status == L1_OK && slot == &reader->spare ? hold_by_count(reader, entry, value)
                                                          : status;
     }
@@ -85,31 +97,41 @@ static l1_status search(struct store *store, struct reader *reader, l1_bytes key
     return L1_NOT_CACHED;
 }
 
-static l1_status get(struct store *store, l1_bytes key, uint64_t hash, const struct noted *noted,
-                     l1_value *value)
+l1_status store_search(struct store *store, const struct search *search, l1_value *value)
 {
     struct reader *reader = reader_join(&store->readers);
     if (reader != NULL) {
         for (bool again = true; again;) {
-            l1_status status = search(store, reader, key, hash, noted, value, &again);
+            l1_status status = pass(store, reader, search, value, &again);
             if (status != L1_NOT_CACHED)
                 return status;
         }
-        counter_set(&reader->misses, counter_get(&reader->misses) + 1);
+        counter_set(&reader->misses, counter_get(&reader->misses) + (search->grace == 0));
     }
     return value_set_status(value, L1_NOT_CACHED);
 }
 
-l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value)
+__attribute__((flatten)) l1_status store_get(struct store *store, l1_bytes key, uint64_t hash,
+                                             l1_value *value)
 {
-    return get(store, key, hash, NULL, value);
+    return store_search(store, &(struct search){.key = key, .hash = hash}, value);
+}
+
+l1_status store_get_stale(struct store *store, l1_bytes key, unsigned kind, uint64_t grace,
+                          l1_value *value)
+{
+    struct search search = {
+        .key = key, .hash = store_hash(store, key), .kind = kind, .grace = grace};
+    return store_search(store, &search, value);
 }
 
 l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_value *value,
                           struct entry_note *note, uint64_t *expiry)
 {
     *expiry = 0;
-    return get(store, key, hash, &(struct noted){note, expiry}, value);
+    struct search search = {
+        .key = key, .hash = hash, .kind = LOOKUP_NOTED, .note = note, .expiry = expiry};
+    return store_search(store, &search, value);
 }
 
 static NEVER_INLINE bool misses(struct store *store, l1_bytes key, uint64_t hash, unsigned kind,

@@ -59,6 +59,7 @@ ALWAYS_INLINE bool lookup_is_fresh(const struct store *store, const struct entry
 /* Which entries a lookup is for. */
 #define LOOKUP_PLAIN 0U
 #define LOOKUP_NOTED ENTRY_NOTED
+#define LOOKUP_RESULT ENTRY_RESULT
 
 /* Turns a protected, confirmed entry into a hit, if it is of the kind wanted. */
 ALWAYS_INLINE l1_status lookup_lend(struct reader *reader, uint64_t hits, struct value_slot *slot,
@@ -67,13 +68,12 @@ ALWAYS_INLINE l1_status lookup_lend(struct reader *reader, uint64_t hits, struct
 {
     unsigned marks = entry_marks(entry);
     if (UNLIKELY(marks != (ENTRY_MAX_USES | kind))) {
-        if (kind == LOOKUP_NOTED ? (marks & ENTRY_NOTED) == 0 : (marks & ENTRY_PRIVATE) != 0) {
+        if (kind != LOOKUP_PLAIN ? (marks & kind) == 0
+                                 : (marks & (ENTRY_PRIVATE | ENTRY_ROLES)) != 0) {
             slot_set(slot, 0);
             return L1_NOT_CACHED;
         }
-        /* The count soon stops at its limit, and from then on hits only read the entry. */
-        if ((marks & ENTRY_MAX_USES) != ENTRY_MAX_USES)
-            entry_set_marks(entry, marks + 1);
+        entry_note_hit(entry, marks);
         if ((marks & ENTRY_ABSENT) != 0) {
             counter_set(&reader->hits, hits + 1);
             slot_set(slot, 0);
@@ -143,7 +143,29 @@ ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, uns
 /* The whole lookup, whose L1_NOT_CACHED is final and is counted as a miss. Fills in *value. */
 l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value);
 
-/* Likewise for a noted entry, which it finds until its note's kept_until. *expiry is its own. */
+/* Also finds an entry whose generation's deadline is less than `grace` past. It counts no miss. */
+l1_status store_get_stale(struct store *store, l1_bytes key, unsigned kind, uint64_t grace,
+                          l1_value *value);
+
+/* What every whole lookup comes down to. */
+struct search {
+    l1_bytes key;
+    uint64_t hash;
+    unsigned kind;
+    uint64_t grace;
+    /* For a noted entry: where its note and its own expiry go. */
+    struct entry_note *note;
+    uint64_t *expiry;
+    /* Optional: in place of comparing the key, and a last test after the deadlines are loaded. */
+    bool (*matches)(const struct search *search, const struct entry *entry);
+    bool (*is_valid)(const struct search *search, struct store *store, struct reader *reader,
+                     const struct entry *entry);
+};
+
+l1_status store_search(struct store *store, const struct search *search, l1_value *value);
+
+/* Like store_get for a noted entry, which it finds until its note's kept_until. *expiry is its own.
+ */
 l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_value *value,
                           struct entry_note *note, uint64_t *expiry);
 

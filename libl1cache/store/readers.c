@@ -93,6 +93,7 @@ void readers_scan(const struct readers *readers, uint64_t salt, struct protected
         for (size_t slot = 0; slot < READER_SLOTS; slot++)
             add_protected(set, &reader->slots[slot]);
         add_protected(set, &reader->spare);
+        add_protected(set, &reader->anchor);
     }
 }
 

@@ -26,8 +26,9 @@ struct reader {
     _Alignas(2 * CACHE_LINE) struct value_slot slots[READER_SLOTS];
     _Atomic uint64_t hits; /* also picks the next slot */
     _Atomic uint64_t misses;
-    struct value_slot spare; /* protects an entry while a hold is counted on it */
-    uint64_t full_until;     /* the value of `hits` before which a search for a slot is futile */
+    struct value_slot spare;  /* protects an entry while a hold is counted on it */
+    struct value_slot anchor; /* protects one while its number is read */
+    uint64_t full_until;      /* the value of `hits` before which a search for a slot is futile */
 };
 
 struct readers {

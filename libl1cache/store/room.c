@@ -24,7 +24,7 @@ size_t room_capacity(const struct store *store)
 
 static uint64_t hash_of(const struct store *store, heap_ref ref)
 {
-    return store_hash(store, entry_key(entry_at(&store->heap, ref)));
+    return index_hash_of(&store->index, entry_at(&store->heap, ref));
 }
 
 void room_discard(struct store *store, heap_ref ref, uint64_t hash, bool evicted)
@@ -59,7 +59,9 @@ bool room_sweep(struct store *store, size_t buckets)
 
 static void evict(struct store *store, heap_ref ref)
 {
-    room_discard(store, ref, hash_of(store, ref), !has_ended(store, ref));
+    bool counts = !has_ended(store, ref);
+    store->evictions_of_expired += counts && entry_at(&store->heap, ref)->expiry <= clock_coarse();
+    room_discard(store, ref, hash_of(store, ref), counts);
 }
 
 bool room_evict(struct store *store)

@@ -1,7 +1,10 @@
 #include "store/store.h"
 
+#include <limits.h>
+
 #include "base/clock.h"
 #include "base/error.h"
+#include "store/lookup.h"
 #include "store/room.h"
 #include "store/sizing.h"
 
@@ -64,14 +67,41 @@ void store_end_all_generations(struct store *store)
     }
 }
 
-bool store_remove(struct store *store, l1_bytes key, uint64_t hash)
+#define NO_ENTRY UINT_MAX
+
+/* Returns its marks, or NO_ENTRY also for one that its generation had hidden. */
+static unsigned discard(struct store *store, l1_bytes key, uint64_t hash, unsigned role)
 {
-    heap_ref ref = index_find(&store->index, key, hash);
+    heap_ref ref = index_find(&store->index, key, hash, role);
     if (ref == 0)
-        return false;
+        return NO_ENTRY;
+    const struct entry *entry = entry_at(&store->heap, ref);
+    unsigned marks =
+        store->generations.open[entry_generation(entry)] ? entry_marks(entry) : NO_ENTRY;
     room_discard(store, ref, hash, false);
     room_reclaim_if_due(store);
-    return true;
+    return marks;
+}
+
+struct removal store_remove(struct store *store, l1_bytes key, uint64_t hash)
+{
+    unsigned marks = discard(store, key, hash, 0);
+    unsigned anchor_marks =
+        store->anchors_made != 0 ? discard(store, key, anchor_hash(hash), ENTRY_ANCHOR) : NO_ENTRY;
+    bool found = marks != NO_ENTRY || anchor_marks != NO_ENTRY;
+    return (struct removal){
+        .found = found,
+        .was_hit = (marks & (ENTRY_UNUSED | ENTRY_NOTED)) == 0,
+        .was_wasted = found && (marks & anchor_marks & ENTRY_UNUSED) != 0,
+    };
+}
+
+bool store_has(struct store *store, l1_bytes key, uint64_t hash)
+{
+    heap_ref ref = index_find(&store->index, key, hash, 0);
+    const struct entry *entry = entry_at(&store->heap, ref);
+    return ref != 0 && (entry_marks(entry) & ENTRY_PRIVATE) == 0 &&
+           lookup_is_fresh(store, entry, clock_coarse());
 }
 
 /* Rounds down, so that making room for the generation never delays the expiry. */
@@ -93,7 +123,7 @@ static size_t capacity_with(const struct store *store, size_t size)
 
 bool store_put(struct store *store, const struct store_item *item)
 {
-    store_remove(store, item->key, item->hash);
+    discard(store, item->key, item->hash, item->role);
     if (item->key.len > ENTRY_MAX_KEY_LEN || item->value.len > store->budget.total / LARGEST_PART)
         return false;
     size_t size = entry_size_for(item->key.len, item->value.len) +
@@ -102,15 +132,19 @@ bool store_put(struct store *store, const struct store_item *item)
         return false;
 
     sizing_step(store, 1);
+    bool is_full = store->index.count >= store->max_entries;
+    uint64_t before = store->evictions - store->evictions_of_expired;
     while (store->index.count >= sizing_entry_limit(store))
         room_evict(store);
+    if (is_full)
+        store->evictions_for_count += store->evictions - store->evictions_of_expired - before;
     heap_ref ref = room_take(store, size);
     if (ref == 0)
         return false;
 
     struct entry *entry = entry_at(&store->heap, ref);
     unsigned marks = (item->absent ? ENTRY_ABSENT : 0) | (item->note != NULL ? ENTRY_NOTED : 0) |
-                     (item->is_private ? ENTRY_PRIVATE : 0);
+                     (item->is_private ? ENTRY_PRIVATE : 0) | item->role | ENTRY_UNUSED;
     entry_write(entry, item->key, item->value, pack_expiry(store, item), marks, item->note);
     store->policy.capacity = capacity_with(store, size);
     policy_admit(&store->policy, &store->heap, ref, item->hash);
@@ -135,6 +169,10 @@ void store_get_stats(const struct store *store, l1_stats *stats)
 {
     readers_sum(&store->readers, &stats->hits, &stats->misses);
     stats->evictions = store->evictions;
+    stats->evictions_for_count = store->evictions_for_count;
+    stats->evictions_of_expired = store->evictions_of_expired;
+    stats->evictions_for_memory =
+        store->evictions - store->evictions_for_count - store->evictions_of_expired;
     stats->entries = store->index.count - store->generations.ended.entries;
     const struct ghost *ghost = &store->policy.ghost;
     size_t set_aside = ghost->used ? 0 : ghost->row_count * GHOST_ROW_SIZE;

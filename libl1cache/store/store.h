@@ -48,7 +48,8 @@ struct store {
     size_t max_entries;
     size_t sweep_position;
     size_t taken_since_reclaim;
-    uint64_t evictions;
+    uint64_t evictions, evictions_for_count, evictions_of_expired;
+    uint64_t anchors_made;
 };
 
 /* *store is zeroed. After a failure, too, store_destroy is needed. */
@@ -79,19 +80,29 @@ struct store_item {
     uint64_t expiry;
     unsigned generation;
     const struct entry_note *note; /* optional */
+    unsigned role;                 /* 0, or one of ENTRY_ROLES */
     bool is_private;               /* hidden from lookups that do not ask for the note */
 };
 
 /* Copies the item in, or declines it and returns false. The key's old value goes either way. */
 bool store_put(struct store *store, const struct store_item *item);
 
-/* Returns whether the key was there. */
-bool store_remove(struct store *store, l1_bytes key, uint64_t hash);
+struct removal {
+    bool found;
+    bool was_hit;    /* it was a plain entry, and has been */
+    bool was_wasted; /* neither it nor any of its results ever was */
+};
+
+/* Removes a key's entry, and ends its results. */
+struct removal store_remove(struct store *store, l1_bytes key, uint64_t hash);
+
+/* Whether a read would hit. It counts as neither a hit nor a miss. */
+bool store_has(struct store *store, l1_bytes key, uint64_t hash);
 
 /* Does a slice of the work that is left over, and returns whether there is more. */
 bool store_tidy(struct store *store);
 
-/* Fills in hits, misses, evictions, entries and memory_used. */
+/* Fills in hits, misses, entries, memory_used and the evictions. */
 void store_get_stats(const struct store *store, l1_stats *stats);
 
 #endif

@@ -184,9 +184,9 @@ static void a_note_outlives_the_expiry_and_stays_with_a_moved_entry(void **state
     store_put(store, &item);
     assert_int_equal(store_get(store, item.key, item.hash, &value), L1_NOT_CACHED);
 
-    heap_ref first_place = index_find(&store->index, item.key, item.hash);
+    heap_ref first_place = index_find(&store->index, item.key, item.hash, 0);
     uint64_t expiry = 0;
-    for (uint32_t number = 0; index_find(&store->index, item.key, item.hash) == first_place;
+    for (uint32_t number = 0; index_find(&store->index, item.key, item.hash, 0) == first_place;
          number++) {
         assert_in_range(number, 0, 1000000);
         shelf_put(shelf, number, 1, number % 500 == 0 ? 30 * KIB : 8);

@@ -94,7 +94,7 @@ bool shelf_put_absent(struct shelf *shelf, uint32_t number)
 bool shelf_remove(struct shelf *shelf, uint32_t number)
 {
     struct key key = key_of(number);
-    return store_remove(&shelf->store, BYTES(key), store_hash(&shelf->store, BYTES(key)));
+    return store_remove(&shelf->store, BYTES(key), store_hash(&shelf->store, BYTES(key))).found;
 }
 
 l1_status shelf_get(struct shelf *shelf, uint32_t number, l1_value *value)

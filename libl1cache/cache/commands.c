@@ -1,0 +1,163 @@
+/* The public calls for commands and for the other data types. */
+#include "cache/arguments.h"
+#include "cache/errand.h"
+#include "cache/inquiry.h"
+
+/* ---- Any command ---- */
+
+l1_status l1_command_with(l1_cache *cache, const l1_bytes *words, size_t count,
+                          const l1_command_options *how, l1_value *reply)
+{
+    if (reply == NULL)
+        return refuse_null("reply");
+    l1_command_options options = {0};
+    l1_status status = cache != NULL ? check_command(words, count) : refuse_null("cache");
+    if (status == L1_OK && how != NULL)
+        status = check_command_options(how, &options);
+    if (status != L1_OK)
+        return value_set_status(reply, status);
+
+    struct topic topic = {.words = words, .count = count, .facts = catalog_look_up(words, count)};
+    if (catalog_is_cached(&topic.facts))
+        return topic_answer(cache, &topic,
+                            (options.flags & L1_READ_BYPASS) != 0 ? FILL_UNCACHED : FILL_SHARED,
+                            options.timeout_us, reply);
+    status = check_cache(cache);
+    if (status != L1_OK)
+        return value_set_status(reply, status);
+    return errand_run(cache, (struct command){count, words}, &topic.facts, options.route,
+                      call_deadline(cache, clock_now(), options.timeout_us), reply);
+}
+
+l1_status l1_command(l1_cache *cache, const l1_bytes *words, size_t count, l1_value *reply)
+{
+    return l1_command_with(cache, words, count, NULL, reply);
+}
+
+/* ---- One field ---- */
+
+static NEVER_INLINE l1_status get_field_slowly(l1_cache *cache, l1_bytes key, l1_bytes field,
+                                               const l1_read_options *how, l1_value *value)
+{
+    if (value == NULL)
+        return refuse_null("value");
+    l1_read_options options = {0};
+    l1_status status = cache != NULL ? check_bytes(key, "key") : refuse_null("cache");
+    if (status == L1_OK)
+        status = check_bytes(field, "field");
+    if (status == L1_OK && how != NULL)
+        status = check_read_options(how, &options);
+    if (status != L1_OK)
+        return value_set_status(value, status);
+    l1_bytes words[3];
+    struct topic topic = topic_of_field(key, field, words);
+    return topic_answer(cache, &topic,
+                        (options.flags & L1_READ_BYPASS) != 0 ? FILL_UNCACHED : FILL_SHARED,
+                        options.timeout_us, value);
+}
+
+#define SHORT_FIELD 16
+
+/* As in cache/quick_get.h. The field's length is a second branch, so short ones are set apart. */
+#define DEFINE_GET_FIELD(least, most)                                                              \
+    FOR_KEY_LENGTHS l1_status get_short_field_##most(l1_cache *cache, l1_bytes key,                \
+                                                     l1_bytes field, l1_value *value)              \
+    {                                                                                              \
+        ASSUME(key.len >= (least) && key.len <= (most));                                           \
+        ASSUME(field.len >= 1 && field.len <= SHORT_FIELD);                                        \
+        l1_status status = store_get_result_quickly(&cache->store, FORM_FIELD, key, field, value); \
+        return LIKELY(status != L1_NOT_CACHED) ? status                                            \
+                                               : get_field_slowly(cache, key, field, NULL, value); \
+    }
+
+FOR_EACH_KEY_LENGTHS(DEFINE_GET_FIELD)
+
+static NEVER_INLINE l1_status get_any_field(l1_cache *cache, l1_bytes key, l1_bytes field,
+                                            const l1_read_options *how, l1_value *value)
+{
+    l1_status status = L1_NOT_CACHED;
+    if (cache != NULL && value != NULL && key.data != NULL && field.data != NULL &&
+        key.len - 1 < ENTRY_MAX_KEY_LEN && field.len < ENTRY_MAX_KEY_LEN &&
+        (how == NULL || (how->size == sizeof *how && how->flags == 0)))
+        status = store_get_result_quickly(&cache->store, FORM_FIELD, key, field, value);
+    return status != L1_NOT_CACHED ? status : get_field_slowly(cache, key, field, how, value);
+}
+
+#define TRY_GET_FIELD(least, most)                                                                 \
+    if (key.len >= (least) && key.len <= (most))                                                   \
+        return get_short_field_##most(cache, key, field, value);
+
+l1_status l1_hget(l1_cache *cache, l1_bytes key, l1_bytes field, l1_value *value)
+{
+    if (LIKELY(cache != NULL) && LIKELY(value != NULL) && LIKELY(key.data != NULL) &&
+        LIKELY(field.data != NULL) && LIKELY(field.len - 1 < SHORT_FIELD)) {
+        FOR_EACH_KEY_LENGTHS(TRY_GET_FIELD)
+    }
+    return get_any_field(cache, key, field, NULL, value);
+}
+
+l1_status l1_hget_with(l1_cache *cache, l1_bytes key, l1_bytes field, const l1_read_options *how,
+                       l1_value *value)
+{
+    return get_any_field(cache, key, field, how, value);
+}
+
+/* ---- The commonest reads ---- */
+
+static l1_status run(l1_cache *cache, struct command command, l1_value *reply)
+{
+    return l1_command(cache, command.arguments, command.count, reply);
+}
+
+l1_status l1_hgetall(l1_cache *cache, l1_bytes key, l1_value *map)
+{
+    return run(cache, COMMAND(WORD("HGETALL"), key), map);
+}
+
+l1_status l1_smembers(l1_cache *cache, l1_bytes key, l1_value *set)
+{
+    return run(cache, COMMAND(WORD("SMEMBERS"), key), set);
+}
+
+static l1_status read_range(l1_cache *cache, l1_bytes name, l1_bytes key, int64_t first,
+                            int64_t last, l1_value *array)
+{
+    struct decimal from;
+    struct decimal to;
+    return run(cache,
+               COMMAND(name, key, signed_decimal_of(first, &from), signed_decimal_of(last, &to)),
+               array);
+}
+
+l1_status l1_lrange(l1_cache *cache, l1_bytes key, int64_t first, int64_t last, l1_value *array)
+{
+    return read_range(cache, WORD("LRANGE"), key, first, last, array);
+}
+
+l1_status l1_zrange(l1_cache *cache, l1_bytes key, int64_t first, int64_t last, l1_value *array)
+{
+    return read_range(cache, WORD("ZRANGE"), key, first, last, array);
+}
+
+static l1_status read_number(l1_cache *cache, struct command command, double *number)
+{
+    l1_value reply;
+    l1_status status = run(cache, command, &reply);
+    *number = l1_reply_double(l1_reply_of(&reply));
+    value_release(&reply);
+    return status;
+}
+
+l1_status l1_sismember(l1_cache *cache, l1_bytes key, l1_bytes member)
+{
+    double found = 0;
+    l1_status status = read_number(cache, COMMAND(WORD("SISMEMBER"), key, member), &found);
+    return status == L1_OK && found == 0 ? L1_NOT_FOUND : status;
+}
+
+l1_status l1_zscore(l1_cache *cache, l1_bytes key, l1_bytes member, double *score)
+{
+    if (score == NULL)
+        return refuse_null("score");
+    return read_number(cache, COMMAND(WORD("ZSCORE"), key, member), score);
+}

@@ -1,0 +1,220 @@
+#include "cache/errand.h"
+
+#include "base/value.h"
+#include "cache/change.h"
+#include "cache/coherence.h"
+#include "cache/companion.h"
+#include "cache/keeping.h"
+#include "cache/reply.h"
+#include "redis/refusal.h"
+
+/* Revocations in flight for one command. */
+#define WINDOW 1024
+
+struct errand {
+    struct request request;
+    l1_cache *cache;
+    struct phrase name;
+    l1_bytes *words; /* the first key and what follows, in the request */
+    size_t key_count, key_step;
+    struct reply_builder reply;
+};
+
+static struct errand *errand_of(struct request *request)
+{
+    return CONTAINER_OF(request, struct errand, request);
+}
+
+static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
+{
+    (void)command;
+    struct errand *errand = errand_of(request);
+    struct error error;
+    if (request->status < 0)
+        return;
+    if (part->depth == 0 && part->type == REPLY_NIL)
+        request->status = L1_NOT_FOUND;
+    else if (part->depth == 0 && part->type == REPLY_ERROR)
+        request_refuse(request, part, errand->name.text, NULL);
+    else if (reply_add(&errand->reply, part, &error) != L1_OK)
+        request_fail(request, &error);
+}
+
+/* As for a change: after the reply, and before the caller wakes (G3). */
+static void on_complete(struct request *request)
+{
+    struct errand *errand = errand_of(request);
+    for (size_t i = 0; i < errand->key_count; i++)
+        coherence_forget(errand->cache, errand->words[i * errand->key_step]);
+}
+
+static void on_destroy(struct request *request)
+{
+    free(errand_of(request)->reply.bytes);
+    free(errand_of(request)->words);
+}
+
+static struct errand *start(l1_cache *cache, struct command command,
+                            const struct command_facts *facts, unsigned slot, uint64_t deadline,
+                            struct batch *batch)
+{
+    static const struct request_type reading = {.size = sizeof(struct errand),
+                                                .repeatable = true,
+                                                .reply = on_reply,
+                                                .destroy = on_destroy};
+    static const struct request_type writing = {.size = sizeof(struct errand),
+                                                .reply = on_reply,
+                                                .complete = on_complete,
+                                                .destroy = on_destroy};
+    bool reads = facts->kind <= COMMAND_READS_NODE;
+    struct errand *errand = request_new(reads ? &reading : &writing, &command, 1, deadline);
+    if (errand == NULL)
+        return NULL;
+    errand->cache = cache;
+    errand->name = printable(command.arguments[0]);
+    if (facts->kind >= COMMAND_WRITES && facts->key_count != 0) {
+        size_t count = facts->key_count * facts->key_step;
+        errand->words = calloc(count, sizeof *errand->words);
+        if (errand->words == NULL) {
+            request_release(&errand->request);
+            error_no_memory();
+            return NULL;
+        }
+        request_last_words(&errand->request, facts->first_key, count, errand->words);
+        errand->key_count = facts->key_count;
+        errand->key_step = facts->key_step;
+    }
+    batch_add(batch, cache->topology, slot, &errand->request);
+    return errand;
+}
+
+/* Takes over the reference. */
+static l1_status finish(struct errand *errand, const struct command_facts *facts, uint64_t deadline,
+                        l1_value *reply)
+{
+    struct request *request = &errand->request;
+    l1_status status = request_await(request, deadline);
+    /* Also after an error reply, since a script may have written before it failed. */
+    if ((facts->kind == COMMAND_OPAQUE || facts->kind == COMMAND_FLUSHES) &&
+        latch_is_open(&request->done) && request->session != 0)
+        topology_catch_up(request, deadline);
+    if (status == L1_OK)
+        return keeping_lend(request, (l1_bytes){errand->reply.bytes, errand->reply.len}, reply);
+    request_release(request);
+    return value_set_status(reply, status);
+}
+
+/* ---- Leases (G6) ---- */
+
+/* An NX that finds a value must leave its companion, and one that finds none changes the key. */
+static bool revokes(struct command command, const struct command_facts *facts)
+{
+    for (size_t i = 3; i < command.count && text_is_word(command.arguments[0], "SET"); i++) {
+        if (text_is_word(command.arguments[i], "NX"))
+            return false;
+    }
+    return facts->kind == COMMAND_REPLACES;
+}
+
+/*
+ * In a cluster they are awaited, since a redirection could let the command overtake them. A refusal
+ * does not matter: a user who may not write companions cannot have them either.
+ */
+static l1_status revoke_leases(l1_cache *cache, struct command command,
+                               const struct command_facts *facts, uint64_t deadline,
+                               struct batch *batch)
+{
+    l1_bytes name = command.arguments[0];
+    bool deletes =
+        text_is_word(name, "DEL") || text_is_word(name, "UNLINK") || text_is_word(name, "GETDEL");
+    l1_status status = L1_OK;
+    for (size_t done = 0; done < facts->key_count && status == L1_OK; done += WINDOW) {
+        struct change *changes[WINDOW];
+        size_t count = min_u64(facts->key_count - done, WINDOW);
+        for (size_t i = 0; i < count; i++) {
+            l1_bytes key = command.arguments[facts->first_key + (done + i) * facts->key_step];
+            changes[i] = change_revocation(cache, key, deletes ? REVOKE_BY_DEL : REVOKE_BY_SET,
+                                           deadline, batch);
+        }
+        bool awaits = !topology_is_standalone(cache->topology) || facts->key_count > WINDOW;
+        if (awaits)
+            batch_send(batch, deadline);
+        for (size_t i = 0; i < count; i++) {
+            l1_status outcome = changes[i] != NULL ? L1_OK : error_no_memory();
+            if (changes[i] != NULL && awaits && status == L1_OK)
+                outcome = request_await(&changes[i]->request, deadline);
+            if (outcome < 0 && outcome != L1_ERR_AUTH && outcome != L1_ERR_SERVER)
+                status = outcome;
+            if (changes[i] != NULL)
+                request_release(&changes[i]->request);
+        }
+    }
+    return status;
+}
+
+/* ---- Where it goes ---- */
+
+static l1_status run_on(l1_cache *cache, struct command command, const struct command_facts *facts,
+                        unsigned slot, uint64_t deadline, l1_value *reply)
+{
+    struct batch batch = BATCH_INIT(batch);
+    l1_status status =
+        revokes(command, facts) ? revoke_leases(cache, command, facts, deadline, &batch) : L1_OK;
+    struct errand *errand =
+        status == L1_OK ? start(cache, command, facts, slot, deadline, &batch) : NULL;
+    batch_send(&batch, errand != NULL ? deadline : DO_NOT_READ);
+    if (errand == NULL)
+        return value_set_status(reply, status != L1_OK ? status : L1_ERR_NO_MEMORY);
+    return finish(errand, facts, deadline, reply);
+}
+
+/* The reply is the last one's, unless one fails. */
+static l1_status run_everywhere(l1_cache *cache, struct command command,
+                                const struct command_facts *facts, uint64_t deadline,
+                                l1_value *reply)
+{
+    struct shards shards;
+    l1_status status = value_set_status(reply, topology_shards(cache->topology, deadline, &shards));
+    for (size_t i = 0; i < shards.count && status >= 0; i++) {
+        value_release(reply);
+        status = run_on(cache, command, facts, shards.slots[i], deadline, reply);
+    }
+    return status;
+}
+
+static const char *reason_to_refuse(enum command_kind kind)
+{
+    if (kind == COMMAND_BLOCKS)
+        return "would block a connection that other calls share; use one of your own for it";
+    if (kind == COMMAND_CHANGES_CONNECTION)
+        return "would change the state of a connection that other calls share; use one of your "
+               "own for it, or a script in place of a transaction";
+    return kind == COMMAND_UNANNOUNCED ? "changes data without announcing it, so L1 would go stale"
+                                       : NULL;
+}
+
+l1_status errand_run(l1_cache *cache, struct command command, const struct command_facts *facts,
+                     l1_bytes route, uint64_t deadline, l1_value *reply)
+{
+    struct topology *topology = cache->topology;
+    const char *reason = reason_to_refuse(facts->kind);
+    bool is_routed = route.data != NULL;
+    if (facts->kind == COMMAND_READS_NODE && !is_routed) {
+        l1_status status =
+            topology_is_standalone(topology) ? L1_OK : topology_await_ready(topology, deadline);
+        if (status != L1_OK)
+            return value_set_status(reply, status);
+        if (topology_is_cluster(topology))
+            reason = "sees only one primary of a cluster; choose it with a key in `route`";
+    }
+    if (reason != NULL)
+        return value_set_status(reply, error_set(L1_ERR_INVALID, "%.32s is refused: it %s",
+                                                 printable(command.arguments[0]).text, reason));
+    if ((facts->kind == COMMAND_FLUSHES || facts->kind == COMMAND_INSTALLS) && !is_routed &&
+        !topology_is_standalone(topology))
+        return run_everywhere(cache, command, facts, deadline, reply);
+    /* Of an unknown command, the first argument is only a guess at the key. */
+    if (facts->key_count != 0 && (facts->number != 0 || !is_routed))
+        route = command.arguments[facts->first_key];
+    return run_on(cache, command, facts, topology_slot(topology, route), deadline, reply);
+}
