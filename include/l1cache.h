@@ -207,7 +207,7 @@ typedef struct l1_options {
     const char *key_file;    /* its key, not encrypted; default: it is in cert_file */
     const char *server_name; /* for SNI, and for certificates to show; default: the host */
 
-    l1_login_fn login; /* in place of the URL's LOGIN */
+    l1_login_fn login; /* for a URL without a LOGIN */
     void *login_context;
 
     const char *name; /* labels its metrics; default "default" */

@@ -9,6 +9,11 @@
 
 #define SOCKET_MAX_PATH_LEN 107
 
+struct peer {
+    socklen_t length; /* 0 for none */
+    struct sockaddr_storage address;
+};
+
 /* These return a descriptor for descriptor_close, whose connection may still be in progress. */
 int socket_connect(const struct sockaddr *address, socklen_t length);
 int socket_connect_path(const char *path);

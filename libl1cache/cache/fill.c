@@ -278,7 +278,7 @@ struct fill *fill_start(l1_cache *cache, l1_bytes key, const struct fill_plan *p
     pthread_mutex_lock(&cache->lock);
     struct fill *earlier = cached ? fill_find(cache, key, fill->hash) : NULL;
     if (earlier != NULL && may_join(earlier, fill)) {
-        request_retain(&earlier->request);
+        request_join(&earlier->request, deadline);
         pthread_mutex_unlock(&cache->lock);
         request_release(&fill->request);
         return earlier;

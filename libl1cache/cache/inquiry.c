@@ -338,7 +338,7 @@ struct inquiry *inquiry_start(l1_cache *cache, const struct topic *topic, enum f
     pthread_mutex_lock(&cache->lock);
     struct inquiry *earlier = cached && stamp(inquiry) ? list(inquiry, kind == FILL_SHARED) : NULL;
     if (earlier != NULL)
-        request_retain(&earlier->request);
+        request_join(&earlier->request, deadline);
     else
         cache->stats.fetches++;
     pthread_mutex_unlock(&cache->lock);

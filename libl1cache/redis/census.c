@@ -179,16 +179,23 @@ static struct progress ask(struct census *census, size_t most)
     return progress;
 }
 
-static size_t ready_primaries(const struct roster *roster, size_t *all)
+struct headcount {
+    size_t primaries, ready;
+    size_t unfailed; /* ready, or at their first attempt */
+};
+
+static struct headcount count_primaries(const struct roster *roster)
 {
-    size_t ready = 0;
-    *all = 0;
+    struct headcount count = {0};
     for (size_t i = 0; i < roster->count; i++) {
-        bool owns = roster->nodes[i]->slot_count != 0;
-        *all += owns;
-        ready += owns && connection_is_ready(&roster->nodes[i]->tracking);
+        struct node *node = roster->nodes[i];
+        if (node->slot_count == 0)
+            continue;
+        count.primaries++;
+        count.ready += connection_is_ready(&node->tracking);
+        count.unfailed += connection_attempt(&node->tracking, NULL) == L1_OK;
     }
-    return ready;
+    return count;
 }
 
 /* ---- The end of a round ---- */
@@ -239,7 +246,7 @@ static void conclude(struct census *census)
 {
     struct census_round *round = &census->round;
     struct roster *roster = census->roster;
-    roster_adopt(roster, &round->best);
+    roster_adopt(roster, &round->best, &census->view);
     view_clear(&census->view);
     census->view = round->best;
     round->best = (struct view){0};
@@ -264,7 +271,7 @@ static uint64_t continue_round(struct census *census, uint64_t now)
     bool may_vouch = round->heard != 0 && !is_outdated(census, now);
     /* With the first view come the primaries, of which one can be the second witness. */
     if (may_vouch && census->hub->vouched == 0 && is_cluster(census))
-        roster_adopt(census->roster, &round->best);
+        roster_adopt(census->roster, &round->best, &census->view);
     if (is_cluster(census))
         may_vouch =
             may_vouch && round->heard >= min_u64(round->best.primary_count, CLUSTER_WITNESSES);
@@ -313,9 +320,8 @@ static void open_round(struct census *census)
 
 uint64_t census_tick(struct census *census, uint64_t now, bool urgent)
 {
-    size_t primaries = 0;
-    size_t ready = ready_primaries(census->roster, &primaries);
-    if (is_cluster(census) && (ready < CLUSTER_WITNESSES || census->troubled))
+    struct headcount count = count_primaries(census->roster);
+    if (is_cluster(census) && (count.unfailed < CLUSTER_WITNESSES || census->troubled))
         scouts_send_out(&census->scouts, census->roster, &census->view);
     else if (is_cluster(census) && !census->round.open)
         scouts_recall(&census->scouts);
@@ -326,7 +332,7 @@ uint64_t census_tick(struct census *census, uint64_t now, bool urgent)
     }
     collect_answers(census);
     if (!census->round.open)
-        census->due = next_round_at(census, urgent || ready < primaries);
+        census->due = next_round_at(census, urgent || count.ready < count.primaries);
     if (!census->round.open && now >= census->due)
         open_round(census);
     if (census->round.open)

@@ -409,19 +409,31 @@ void connection_submit_one(struct connection *connection, struct request *reques
     connection_submit(connection, &one, read_until);
 }
 
+static l1_status time_out(struct request *request)
+{
+    /* Acquire pairs with the store: the connection is whole, and lasts until the cache closes. */
+    struct connection *via = atomic_load_explicit(&request->via, memory_order_acquire);
+    const char *caveat = request->type->repeatable ? "" : ". The write may still land";
+    if (via == NULL)
+        return error_set(L1_ERR_TIMEOUT,
+                         "timed out waiting for word of which Redis is primary; check the servers "
+                         "in the URL, or raise the timeout%s",
+                         caveat);
+    pthread_mutex_lock(&via->lock);
+    error_set(L1_ERR_TIMEOUT, "timed out waiting for Redis at %s; %s, or raise the timeout%s",
+              address_phrase(&via->address).text,
+              via->is_securing
+                  ? "it has not answered the TLS handshake, so check that the port speaks TLS"
+                  : "check the server and the network",
+              caveat);
+    pthread_mutex_unlock(&via->lock);
+    return L1_ERR_TIMEOUT;
+}
+
 l1_status request_await(struct request *request, uint64_t deadline)
 {
-    if (!latch_wait(&request->done, deadline)) {
-        /* Acquire pairs with the store: the connection is whole, and lasts until the cache closes.
-         */
-        struct connection *via = atomic_load_explicit(&request->via, memory_order_acquire);
-        return error_set(L1_ERR_TIMEOUT,
-                         "timed out waiting for %s%s; check the server and the network, or raise "
-                         "the timeout%s",
-                         via != NULL ? "Redis at " : "word of which Redis is primary",
-                         via != NULL ? connection_server(via).text : "",
-                         request->type->repeatable ? "" : ". The write may still land");
-    }
+    if (!latch_wait(&request->done, deadline))
+        return time_out(request);
     if (request->status >= 0)
         return request->status;
     if (request->error == NULL)

@@ -53,6 +53,8 @@ struct connection {
     const struct connection_hooks *tracking; /* NULL on a connection that tracks nothing */
     /* The one that its invalidations go to. It connects only while that is ready. */
     const struct connection *target;
+    /* The one that must reach the same server, though the name may have several, or have moved. */
+    struct connection *partner;
 
     pthread_mutex_t lock;
     enum connection_state state;
@@ -68,6 +70,7 @@ struct connection {
     unsigned packets_in_flight;
     uint64_t progress; /* grows whenever the server shows a sign of life */
     bool greeting_unsent;
+    bool is_securing;     /* it is in the TLS handshake */
     struct error failure; /* why it is BROKEN, or the latest attempt failed */
     bool attempt_failed;  /* the latest attempt did not get as far as READY */
     struct error refusal; /* what callers are told about that */

@@ -49,6 +49,14 @@ static void watch(struct dial *dial, int fd, uint64_t now)
         hang_up(dial);
 }
 
+static void connect_to(struct dial *dial, const struct sockaddr *address, socklen_t length,
+                       uint64_t now)
+{
+    dial->stream.peer.length = length;
+    memcpy(&dial->stream.peer.address, address, length);
+    watch(dial, socket_connect(address, length), now);
+}
+
 /* ---- The stages. Each returns the next, or itself while it waits. ---- */
 
 static enum dial_stage look_up(struct dial *dial, uint64_t now, struct error *error)
@@ -56,6 +64,10 @@ static enum dial_stage look_up(struct dial *dial, uint64_t now, struct error *er
     const struct address *address = dial->plan.address;
     if (address->port == 0) {
         watch(dial, socket_connect_path(address->host), now);
+        return DIAL_CONNECTING;
+    }
+    if (dial->pinned.length != 0) {
+        connect_to(dial, (const struct sockaddr *)&dial->pinned.address, dial->pinned.length, now);
         return DIAL_CONNECTING;
     }
     if (dial->resolver == NULL)
@@ -81,7 +93,7 @@ static enum dial_stage try_addresses(struct dial *dial, uint64_t now, struct err
         if (dial->stream.fd < 0) {
             const struct addrinfo *address = dial->untried;
             dial->untried = address->ai_next;
-            watch(dial, socket_connect(address->ai_addr, address->ai_addrlen), now);
+            connect_to(dial, address->ai_addr, address->ai_addrlen, now);
             continue;
         }
         int result = socket_connect_result(dial->stream.fd);

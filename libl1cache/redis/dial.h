@@ -6,6 +6,7 @@
 #define L1_REDIS_DIAL_H
 
 #include "base/resolver.h"
+#include "base/socket.h"
 #include "redis/hub.h"
 #include "redis/stream.h"
 
@@ -30,6 +31,7 @@ struct dial {
     enum dial_stage stage;
     struct resolver *resolver;
     const struct addrinfo *untried;
+    struct peer pinned; /* for the next attempt alone, in place of a lookup */
     struct stream stream;
     int failure;       /* the latest negated errno */
     uint64_t deadline; /* for the address being tried */

@@ -154,13 +154,16 @@ static void let_go(struct dispatch *dispatch, const struct journey *journey)
     pthread_mutex_unlock(&dispatch->lock);
 }
 
-/* A read may have been joined by callers with more time than the one that made it. */
-static uint64_t give_up_at(const struct dispatch *dispatch, const struct journey *journey)
+static uint64_t deadline_of(const struct request *request)
 {
-    const struct request *request = journey->request;
-    uint64_t deadline = request->deadline;
-    if (request->type->repeatable)
-        deadline = max_u64(deadline, time_after(journey->began, dispatch->hub->settings->timeout));
+    /* Relaxed: see request_join. */
+    return max_u64(request->deadline,
+                   atomic_load_explicit(&request->wanted_until, memory_order_relaxed));
+}
+
+static uint64_t give_up_at(const struct journey *journey)
+{
+    uint64_t deadline = deadline_of(journey->request);
     if (deadline == NEVER)
         return journey->began + PATIENCE_WITHOUT_DEADLINE;
     return deadline - min_u64(excess_u64(deadline, journey->began) / 8, NOTICE);
@@ -227,8 +230,8 @@ static void review(struct dispatch *dispatch, struct journey *journey, uint64_t 
 {
     struct error cause;
     struct node *node = destination(dispatch, journey, now, &cause);
-    uint64_t limit = give_up_at(dispatch, journey);
-    bool fails = node != NULL ? now >= max_u64(limit, journey->request->deadline) ||
+    uint64_t limit = give_up_at(journey);
+    bool fails = node != NULL ? now >= deadline_of(journey->request) ||
                                     (now >= limit && journey->resume_at != 0)
                               : now >= limit || is_hopeless(dispatch, journey, &cause);
     if (node == NULL && !fails) {

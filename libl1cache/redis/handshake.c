@@ -86,10 +86,14 @@ static void refuse(struct handshake *handshake, enum step step, const struct rep
     l1_bytes password = step == STEP_HELLO ? handshake->password : WORD("");
     struct error failure =
         explain(*reply, password, step_texts[step].command, step_texts[step].advice);
-    if (handshake->purpose == FOR_SENTINEL && failure.status == L1_ERR_AUTH)
-        error_format(&failure, L1_ERR_AUTH,
-                     "%s (for a Sentinel, as ?sentinel_user=USER&sentinel_password=PASSWORD)",
-                     failure.message);
+    if (handshake->purpose == FOR_SENTINEL && failure.status == L1_ERR_AUTH) {
+        l1_bytes text = reply->bytes;
+        error_format(
+            &failure, L1_ERR_AUTH,
+            "the Sentinel refused %s with %.16s; check "
+            "?sentinel_user=USER&sentinel_password=PASSWORD in the URL, and that user's ACL",
+            step_texts[step].command, printable(text_take(&text, ' ')).text);
+    }
     fail(handshake, &failure);
 }
 

@@ -77,6 +77,8 @@ struct node *node_new(struct hub *hub, const struct node_listener *listener)
     connection_init(&node->tracking, hub, FOR_TRACKING, &hooks);
     connection_init(&node->commands, hub, FOR_COMMANDS, NULL);
     connection_init(&node->reads, hub, FOR_READS, &hooks);
+    node->tracking.partner = &node->commands;
+    node->commands.partner = &node->tracking;
     node->reads.target = &node->tracking;
     node->heartbeat_count = hub->settings->redirects ? 2 : 1;
     for (size_t i = 0; i < node->heartbeat_count; i++)

@@ -241,6 +241,19 @@ static void drop_overdue_writes(struct connection *connection, struct request_li
     }
 }
 
+/* The newer lookup wins. The partner takes its result, or the two could chase each other. */
+static void bring_partner_along(const struct connection *connection)
+{
+    struct connection *partner = connection->partner;
+    const struct peer *peer = &connection->stream.peer;
+    if (partner == NULL || partner->ready_since == 0 ||
+        (partner->stream.peer.length == peer->length &&
+         memcmp(&partner->stream.peer.address, &peer->address, peer->length) == 0))
+        return;
+    partner->dial.pinned = *peer;
+    connection_restart(partner, "its name now leads to another address");
+}
+
 static void on_greeted(void *context, const struct introduction *server,
                        const struct error *failure)
 {
@@ -249,6 +262,7 @@ static void on_greeted(void *context, const struct introduction *server,
     if (failure == NULL) {
         connection->ready_since = clock_now();
         connection->server = *server;
+        bring_partner_along(connection);
         if (connection->purpose == FOR_COMMANDS)
             connection->session = ++connection->hub->version;
         if (connection->tracking != NULL)
@@ -337,9 +351,12 @@ static void dial(struct connection *connection, uint64_t now, struct request_lis
             fail_attempt(connection, &target->failure, now, failed);
         return;
     }
+    if (target != NULL)
+        connection->dial.pinned = target->stream.peer;
     pthread_mutex_unlock(&connection->lock);
     enum dial_stage stage = dial_step(&connection->dial, now, &stream, &cause);
     pthread_mutex_lock(&connection->lock);
+    connection->is_securing = stage == DIAL_SECURING;
     if (stage == DIAL_CONNECTED)
         connection->stream = stream;
     if (stage == DIAL_CONNECTED && !greet(connection, now)) {

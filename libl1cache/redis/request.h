@@ -54,6 +54,7 @@ struct request {
     l1_status status;
     struct error *error;            /* the cause of a failure, unless memory ran out */
     uint64_t deadline;              /* of the caller that made it */
+    _Atomic uint64_t wanted_until;  /* by those that joined it */
     struct connection *_Atomic via; /* the latest, for messages */
     struct node *expected;          /* with `reroute`: where its maker takes it to be going */
     uint64_t session; /* once it is complete: a number that only the socket that answered has */
@@ -113,6 +114,15 @@ static inline struct request *request_pop(struct request_list *list)
 
 struct request *request_retain(struct request *request);
 void request_release(struct request *request);
+
+/* request_retain, for a caller that may have more time than the one that made it. Under a lock. */
+static inline void request_join(struct request *request, uint64_t deadline)
+{
+    request_retain(request);
+    /* Relaxed: it only decides how long a request that is held up keeps trying. */
+    uint64_t until = atomic_load_explicit(&request->wanted_until, memory_order_relaxed);
+    atomic_store_explicit(&request->wanted_until, max_u64(until, deadline), memory_order_relaxed);
+}
 
 /* Only the first failure counts. */
 void request_fail(struct request *request, const struct error *error);

@@ -105,8 +105,15 @@ bool roster_matches(const struct roster *roster, const struct view *view)
     return true;
 }
 
-void roster_adopt(struct roster *roster, const struct view *view)
+void roster_adopt(struct roster *roster, const struct view *view, const struct view *before)
 {
+    for (size_t i = 0; i < view->member_count; i++) {
+        struct node *node = view_shows_upheaval(view, i, before)
+                                ? roster_find(roster, &view->members[i].address)
+                                : NULL;
+        if (node != NULL)
+            roster->listener->reset(roster->listener->context, node, false);
+    }
     for (unsigned first = 0, end = 0; first < view->slot_count; first = end) {
         const struct address *owner = NULL;
         end = end_of_run(view, first, &owner);

@@ -41,7 +41,9 @@ void roster_assign(struct roster *roster, unsigned first_slot, unsigned last_slo
                    struct node *node);
 
 bool roster_matches(const struct roster *roster, const struct view *view);
-void roster_adopt(struct roster *roster, const struct view *view);
+
+/* `before` is the view that was adopted last, and may be empty. */
+void roster_adopt(struct roster *roster, const struct view *view, const struct view *before);
 
 /* Returns when to call it again. */
 uint64_t roster_tick(struct roster *roster, uint64_t now);

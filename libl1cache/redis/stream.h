@@ -2,11 +2,13 @@
 #ifndef L1_REDIS_STREAM_H
 #define L1_REDIS_STREAM_H
 
+#include "base/socket.h"
 #include "redis/tls.h"
 
 struct stream {
-    int fd;          /* -1 when it is closed */
-    struct tls *tls; /* or NULL */
+    int fd;           /* -1 when it is closed */
+    struct tls *tls;  /* or NULL */
+    struct peer peer; /* none on a Unix socket */
 };
 
 /*

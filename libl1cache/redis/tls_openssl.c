@@ -279,7 +279,7 @@ void tls_close(struct tls *tls)
 static bool is_refused_certificate(int reason)
 {
     return reason == SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED ||
-           reason == SSL_R_TLSV1_ALERT_UNKNOWN_CA ||
+           reason == SSL_R_TLSV1_ALERT_UNKNOWN_CA || reason == SSL_R_TLSV1_ALERT_DECRYPT_ERROR ||
            (reason >= SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE &&
             reason <= SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN);
 }
@@ -293,7 +293,7 @@ static int obstacle(struct tls *tls, int result, struct error *error)
     int reason = ERR_GET_REASON(ERR_peek_error());
     if (kind != SSL_ERROR_SSL)
         stream_explain(tls->send_failure, error);
-    else if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
+    else if (!tls->context->unverified && SSL_get_verify_result(tls->openssl) != X509_V_OK)
         error_format(error, L1_ERR_AUTH,
                      "its TLS certificate is not trusted (%s); check it, or name its authority in "
                      "ca_file",

@@ -63,6 +63,22 @@ bool view_is_behind(const struct view *view, const struct view *known)
     return false;
 }
 
+bool view_shows_upheaval(const struct view *view, size_t member, const struct view *before)
+{
+    const struct member *now = &view->members[member];
+    size_t former = 0;
+    while (former < before->member_count &&
+           !address_equals(&before->members[former].address, &now->address))
+        former++;
+    if (former == before->member_count || before->members[former].epoch >= now->epoch)
+        return false;
+    for (unsigned slot = 0; slot < view->slot_count; slot++) {
+        if (view->owners[slot] == member + 1 && before->owners[slot] != former + 1)
+            return false;
+    }
+    return true;
+}
+
 const struct address *view_translate(const struct view *view, const struct address *address)
 {
     for (size_t i = 0; i < view->member_count; i++) {

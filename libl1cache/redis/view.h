@@ -42,6 +42,12 @@ void view_clear(struct view *view);
 /* Whether it gives a slot back to an older epoch, on the word of any but the slot's known owner. */
 bool view_is_behind(const struct view *view, const struct view *known);
 
+/*
+ * Whether a member has a higher epoch than before, and no new slot to show for it. It may have lost
+ * a slot and taken it back, and older servers then drop the slot's keys without announcing it.
+ */
+bool view_shows_upheaval(const struct view *view, size_t member, const struct view *before);
+
 /* The address that the view has for the server which a redirection names. */
 const struct address *view_translate(const struct view *view, const struct address *address);
 

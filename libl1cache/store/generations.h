@@ -7,12 +7,15 @@
 
 #include "store/entry.h"
 
-#define GENERATION_LIMIT 2048
+#define GENERATION_LIMIT 1024
 
 struct generations {
     _Alignas(CACHE_LINE) _Atomic uint64_t fresh_until[GENERATION_LIMIT];
-    struct tally tallies[GENERATION_LIMIT];
-    bool open[GENERATION_LIMIT];
+    struct generation {
+        struct tally tally;
+        bool open;
+    } * all;
+    unsigned count;     /* fewer under a small budget */
     struct tally ended; /* what awaits the sweep */
 };
 
@@ -20,6 +23,15 @@ struct generations {
 ALWAYS_INLINE uint64_t generation_deadline(const struct generations *generations, unsigned number)
 {
     return atomic_load_explicit(&generations->fresh_until[number], memory_order_acquire);
+}
+
+bool generations_init(struct generations *generations, size_t max_memory);
+void generations_destroy(struct generations *generations);
+
+static inline bool generation_is_open(const struct generations *generations,
+                                      const struct entry *entry)
+{
+    return generations->all[entry_generation(entry)].open;
 }
 
 void generation_renew(struct generations *generations, unsigned number, uint64_t deadline);

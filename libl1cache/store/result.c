@@ -117,7 +117,7 @@ static struct entry *living_anchor(struct store *store, l1_bytes key, uint64_t h
 {
     heap_ref ref = index_find(&store->index, key, hash, ENTRY_ANCHOR);
     struct entry *entry = ref != 0 ? entry_at(&store->heap, ref) : NULL;
-    return entry != NULL && store->generations.open[entry_generation(entry)] ? entry : NULL;
+    return entry != NULL && generation_is_open(&store->generations, entry) ? entry : NULL;
 }
 
 static uint64_t number_of(const struct entry *anchor)

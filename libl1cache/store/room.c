@@ -38,7 +38,7 @@ void room_discard(struct store *store, heap_ref ref, uint64_t hash, bool evicted
 
 static bool has_ended(const struct store *store, heap_ref ref)
 {
-    return !store->generations.open[entry_generation(entry_at(&store->heap, ref))];
+    return !generation_is_open(&store->generations, entry_at(&store->heap, ref));
 }
 
 bool room_sweep(struct store *store, size_t buckets)

@@ -21,11 +21,13 @@ l1_status store_init(struct store *store, const struct store_options *options)
     store->max_entries = options->max_entries != 0 ? options->max_entries : SIZE_MAX;
     policy_init(&store->policy);
     if (!budget_init(&store->budget, &store->heap, options->max_memory, options->huge_pages) ||
-        !sizing_init(store, options->huge_pages) || !readers_init(&store->readers))
+        !sizing_init(store, options->huge_pages) || !readers_init(&store->readers) ||
+        !generations_init(&store->generations, options->max_memory))
         return error_set(L1_ERR_NO_MEMORY, "cannot reserve address space for a max_memory of %zu",
                          options->max_memory);
     store->entries = store->heap.base;
-    budget_claim(&store->budget, &store->heap, sizeof *store - sizeof store->generations);
+    budget_claim(&store->budget, &store->heap,
+                 sizeof *store + store->generations.count * sizeof *store->generations.all);
     if (options->prefault)
         budget_prefault(&store->budget, &store->heap);
     return L1_OK;
@@ -33,6 +35,7 @@ l1_status store_init(struct store *store, const struct store_options *options)
 
 void store_destroy(struct store *store)
 {
+    generations_destroy(&store->generations);
     readers_destroy(&store->readers);
     ghost_destroy(&store->policy.ghost);
     index_destroy(&store->index);
@@ -61,8 +64,8 @@ void store_end_generation(struct store *store, unsigned generation)
 
 void store_end_all_generations(struct store *store)
 {
-    for (unsigned generation = 1; generation < GENERATION_LIMIT; generation++) {
-        if (store->generations.open[generation])
+    for (unsigned generation = 1; generation < store->generations.count; generation++) {
+        if (store->generations.all[generation].open)
             generation_end(&store->generations, generation);
     }
 }
@@ -76,8 +79,7 @@ static unsigned discard(struct store *store, l1_bytes key, uint64_t hash, unsign
     if (ref == 0)
         return NO_ENTRY;
     const struct entry *entry = entry_at(&store->heap, ref);
-    unsigned marks =
-        store->generations.open[entry_generation(entry)] ? entry_marks(entry) : NO_ENTRY;
+    unsigned marks = generation_is_open(&store->generations, entry) ? entry_marks(entry) : NO_ENTRY;
     room_discard(store, ref, hash, false);
     room_reclaim_if_due(store);
     return marks;
