@@ -103,8 +103,7 @@ enum {
     /* With any of those: reads get a third connection, so that no large value delays an
      * invalidation. */
     L1_TRACK_REDIRECT = 1 << 24,
-    /* l1_set, l1_del and their batches read the key back before they return, so the next read hits.
-     */
+    /* Sets, deletes and puts read their key back before they return, so the next read hits. */
     L1_KEEP_OWN_WRITES = 1 << 25,
     /* A key that l1_get has hit is read again as soon as it is invalidated; see
      * max_refills_per_second. */
@@ -293,8 +292,7 @@ L1_API l1_status l1_peek(l1_cache *cache, l1_bytes key, l1_value *value);
  */
 L1_API l1_status l1_mget(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values);
 
-/* l1_peek for each key. L1_OK unless an argument was bad; values[i].status is each key's outcome.
- */
+/* l1_peek for each key, with its outcome in values[i].status. L1_OK unless an argument is bad. */
 L1_API l1_status l1_mpeek(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values);
 
 /*
