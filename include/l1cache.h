@@ -215,8 +215,7 @@ typedef struct l1_options {
     size_t excluded_prefix_count;
     /*
      * While Redis is down or silent, reads get what L1 last had at once, marked stale, for this
-     * long after it stopped being fresh. Never past its TTL or an invalidation. Default: not at
-     * all.
+     * long after it stopped being fresh, but never past its TTL or an invalidation. Default: off.
      */
     uint64_t stale_if_down_ms;
     uint32_t max_refills_per_second; /* for L1_REFILL_HOT_KEYS; default 1000 */

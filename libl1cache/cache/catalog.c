@@ -18,8 +18,7 @@ enum key_rule {
     AFTER_STREAMS
 };
 
-/* NAME|SUBCOMMAND overrides NAME. A write lists the keys that it changes, not those that it reads.
- */
+/* NAME|SUBCOMMAND overrides NAME. A write lists only the keys that it changes. */
 static const struct family {
     enum command_kind kind;
     enum key_rule keys;

@@ -33,8 +33,7 @@ struct command_facts {
     size_t first_key, key_count, key_step;
 };
 
-/* There is at least one word. A command with too few has no keys, and is left to Redis to refuse.
- */
+/* There is at least one word. A command with too few has no keys, and Redis refuses it. */
 struct command_facts catalog_look_up(const l1_bytes *words, size_t count);
 
 static inline bool catalog_is_cached(const struct command_facts *facts)

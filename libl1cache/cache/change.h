@@ -29,8 +29,7 @@ struct change {
 enum revocation {
     REVOKE_NOTHING,
     REVOKE_BY_DEL,
-    /* Refused along with a SET when Redis is full. Otherwise the old value would lose its record.
-     */
+    /* A full Redis refuses it along with the SET, so the old value keeps its record. */
     REVOKE_BY_SET
 };
 

@@ -146,8 +146,7 @@ static void on_reset(void *context, struct node *node, bool connection_lost)
     pthread_mutex_lock(&cache->lock);
     bool matters = node->slot_count != 0 && !(connection_lost && holding->is_lost);
     cache->stats.flushes += matters;
-    /* After a loss the fills start over on the next connection, and nothing that they read is kept.
-     */
+    /* After a loss the fills start over, and nothing that they have read is kept. */
     if (connection_lost)
         holding_lose(cache, holding);
     if (matters && connection_lost)

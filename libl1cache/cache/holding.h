@@ -46,8 +46,7 @@ void holding_confirm(l1_cache *cache, struct holding *holding, uint64_t instant)
 void holding_drop(l1_cache *cache, struct holding *holding, unsigned first_slot,
                   unsigned last_slot);
 
-/* When the connection is lost. With stale_if_down, the entries stay as stale ones until it is back.
- */
+/* With stale_if_down, a lost node's entries stay as stale ones until it is back. */
 void holding_lose(l1_cache *cache, struct holding *holding);
 void holding_regain(l1_cache *cache, struct holding *holding);
 

@@ -53,8 +53,7 @@ static size_t start_window(struct call *call, size_t first, size_t count, uint64
 /* Returns whether a key is left to be read again. */
 static bool collect_window(struct call *call, size_t first, size_t end)
 {
-    /* A server's replies come in order, so waiting for the last one first means waking only once.
-     */
+    /* A server replies in order, so waiting for the last one first means waking once. */
     for (size_t i = end; i-- > first;) {
         if (fill_for(call, i) != NULL) {
             latch_wait(&fill_for(call, i)->request.done, call->deadline);

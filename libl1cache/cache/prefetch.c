@@ -79,8 +79,7 @@ void prefetch_read_back(l1_cache *cache, const l1_bytes *keys, size_t count, uin
     static const struct fill_plan plan = {.kind = FILL_SHARED};
     if (!cache->keeps_own_writes)
         return;
-    /* On another connection, the write's own invalidation could come after the value, and end it.
-     */
+    /* On another connection, the write's own invalidation could follow the value. */
     if (cache->settings.redirects && topology_sync(cache->topology, deadline) != L1_OK)
         return;
     for (size_t first = 0; first < count && clock_now() < deadline; first += WINDOW) {

@@ -7,8 +7,7 @@
 
 #include "redis/decoder.h"
 
-/* Zeroed, it is empty. `bytes` is from malloc, has room for a NUL after `len`, and is the caller's.
- */
+/* Zeroed, it is empty. `bytes` is the caller's to free, and has a NUL after `len`. */
 struct reply_builder {
     char *bytes;
     size_t len, room;

@@ -48,8 +48,7 @@ static struct connection *via(const struct request *request)
     return atomic_load_explicit(&request->via, memory_order_relaxed);
 }
 
-/* One packet for each connection. Every other one is on its way before the caller reads the last.
- */
+/* One packet for each connection. The others are on their way before the caller reads. */
 static void send_all(struct request_list *requests, uint64_t read_until)
 {
     while (!CK_STAILQ_EMPTY(requests)) {

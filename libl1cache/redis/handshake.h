@@ -29,8 +29,7 @@ struct greeting {
     void *context;
 };
 
-/* The first reply settles hub->deployment, if that was unknown; a cluster then fails the handshake.
- */
+/* The first reply settles hub->deployment, if that was unknown. A cluster then fails it. */
 struct request *handshake_new(struct hub *hub, const struct greeting *greeting);
 
 /* Logs in again on a connection that is open. A refusal is logged, and changes nothing. */

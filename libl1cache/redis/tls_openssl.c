@@ -47,8 +47,10 @@ static void after_fork(void)
     pthread_rwlock_unlock(&in_use);
 }
 
+/* The lock may still count waiters that the child lacks. */
 static void in_child(void)
 {
+    after_fork();
     in_use = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 

@@ -164,8 +164,7 @@ struct search {
 
 l1_status store_search(struct store *store, const struct search *search, l1_value *value);
 
-/* Like store_get for a noted entry, which it finds until its note's kept_until. *expiry is its own.
- */
+/* store_get for a noted entry, which lasts until its note's kept_until. *expiry is its own. */
 l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_value *value,
                           struct entry_note *note, uint64_t *expiry);
 
