@@ -221,9 +221,28 @@ bool deployment_detect_failures(deployment *self, unsigned within_ms)
     return true;
 }
 
+/* A primary's is in second place, and a replica's last. */
+static long long offset_of(redis_server *node, size_t place)
+{
+    redisReply *role = node ? admin_reply(node, "ROLE") : NULL;
+    long long offset = role && place < role->elements ? role->element[place]->integer : -1;
+    freeReplyObject(role);
+    return offset;
+}
+
+bool deployment_await_replication(deployment *self, redis_server *replica)
+{
+    long long written = offset_of(followed_by(self, replica), 1);
+    AWAIT(self, offset_of(replica, 4) >= written);
+    return true;
+}
+
 bool deployment_promote(deployment *self, redis_server *replica)
 {
     self->altered = true;
+    /* On Redis 6.2, a primary that has just stepped down replicates nothing for ten seconds. */
+    if (!deployment_await_replication(self, replica))
+        return false;
     if (self->plan.shape == SHAPE_CLUSTER)
         return cluster_promote(self, replica);
     /* It refuses until it has heard from the replica. */

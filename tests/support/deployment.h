@@ -74,6 +74,9 @@ redis_server *deployment_replica(deployment *self, const redis_server *primary);
 /* How soon a silent server counts as failed. At first that is a minute, so that none ever does. */
 bool deployment_detect_failures(deployment *self, unsigned within_ms);
 
+/* Returns once the replica has every write that its primary has acknowledged. */
+bool deployment_await_replication(deployment *self, redis_server *replica);
+
 /* Starts a manual failover to the replica. */
 bool deployment_promote(deployment *self, redis_server *replica);
 

@@ -75,13 +75,6 @@ redis_server *fail_over(fixture *t, const char *key)
     return former;
 }
 
-void await_replication(fixture *t, const char *key)
-{
-    redis_server *replica = replica_for(t, key);
-    long long written = client_info(direct(owner_of(t, key)), "master_repl_offset");
-    WAIT_UNTIL(client_info(direct(replica), "slave_repl_offset") >= written);
-}
-
 static void keep_url(fixture *t, const char *url)
 {
     static char kept[512];

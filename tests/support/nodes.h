@@ -36,9 +36,6 @@ const char *key_on(fixture *t, const redis_server *primary, const char *name);
 /* A manual failover of the key's primary, until all agree on it. Returns the former primary. */
 redis_server *fail_over(fixture *t, const char *key);
 
-/* Returns once the key's replica has every write that its primary has acknowledged. */
-void await_replication(fixture *t, const char *key);
-
 /* Points options.url at a copy of this URL, plus the deployment's ca_file if it has one. */
 void use_url(fixture *t, const char *url);
 

@@ -24,7 +24,7 @@ static void start_workload(fixture *t)
 static void expect_losses(fixture *t)
 {
     workload_excuse(EXCUSE_FAILOVER);
-    await_replication(t, "k:0");
+    assert_done(t, deployment_await_replication(t->deployment, replica_for(t, "k:0")));
 }
 
 static void finish_workload(fixture *t)

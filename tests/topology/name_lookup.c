@@ -137,6 +137,7 @@ CASE_ON(ON_SENTINEL | ON_CLUSTER, a_slow_name_in_the_url_does_not_hold_up_the_ot
 {
     point_name_at(t, 0, 0);
     blocked = true;
+    t->options.max_staleness_ms = BRIEF_MS;
     const char *hosts = strstr(t->url, "//") + 2;
     use_url(t, formatted("%.*s" NAME ",%s", (int)(hosts - t->url), t->url, hosts));
     open_cache(t);

@@ -1,6 +1,6 @@
 /* Each feature works with exactly the ACL that docs/operations.md gives it, and uses all of it. */
 #include "nodes.h"
-#include "sources.h"
+#include "writing.h"
 
 #include <stdlib.h>
 
@@ -239,11 +239,116 @@ CASE_ON(ON_PLAIN, a_filter)
     assert_exact(t->other, "filter");
 }
 
+CASE_ON(ON_PLAIN, write_through)
+{
+    use_write_through(t);
+    open_signed_in_source(t, "source");
+    assert_ok(put(t->source, "app:k", "v2"));
+    assert_stored(t, "app:k", "v2");
+    assert_ok(put(t->source, "app:k", ABSENT));
+    assert_int_equal(source_stats(t->source).cache_write_failures, 0);
+    assert_string_equal(last_denial(t->other), "");
+}
+
+static bool count_write(void *count, const l1_write *write, const char *reason)
+{
+    (void)write;
+    (void)reason;
+    ++*(size_t *)count;
+    return true;
+}
+
+CASE_ON(ON_PLAIN | ON_CLUSTER, write_behind)
+{
+    use_write_behind(t);
+    open_signed_in_source(t, "write-behind");
+    assert_ok(put(t->source, "app:k", "v2"));
+    assert_increment(t->source, "app:n", 1, "1");
+    assert_flushes(t->source);
+    assert_row(t, "app:n", "1");
+
+    assert_ok(put(t->source, "app:k", ILLEGAL));
+    assert_status(l1_source_flush(t->source, 0), L1_ERR_ORIGIN);
+    size_t listed = 0;
+    assert_ok(l1_source_list_set_aside(t->source, count_write, &listed));
+    assert_int_equal(listed, 1);
+    t->origin.lenient = true;
+    assert_ok(l1_source_retry_set_aside(t->source, NULL, 0));
+    assert_flushes(t->source);
+    assert_int_equal(backlog_of(t->source).pending, 0);
+    assert_exact(t->other, "write-behind");
+}
+
+CASE_ON(ON_SENTINEL, waiting_for_replicas)
+{
+    use_write_behind(t);
+    t->source_options.min_replicas = 1;
+    grant(t, "write-behind");
+    open_signed_in_source(t, "min_replicas");
+    assert_ok(put(t->source, "app:k", "v2"));
+    assert_exact(t->other, "min_replicas");
+}
+
+CASE_ON(ON_PLAIN, tags)
+{
+    use_tags(t);
+    t->source_options.negative_ttl_ms = 1;
+    open_signed_in_source(t, "tags");
+    origin_put(&t->origin, "app:k#red", "v1");
+    assert_read(t->source, "app:k#red", "v1");
+    /* Keys that have gone are taken off the list only after a while, in two ways. */
+    for (uint64_t start_ms = now_ms();
+         *last_denial(t->other) == '\0' && (client_count_calls(t->other, "zremrangebyrank") == 0 ||
+                                            client_count_calls(t->other, "exists") == 0);) {
+        assert_true(keep_waiting(start_ms));
+        assert_read(t->source, formatted("app:%u#red", (unsigned)(now_ms() - start_ms)), ABSENT);
+        wait_out(now_ms(), BRIEF_MS / 3);
+    }
+    assert_ok(l1_source_invalidate_tag(t->source, l1_str("red"), 0));
+    assert_stored(t, "app:k#red", NOTHING);
+    assert_exact(t->other, "tags");
+}
+
+CASE_ON(ON_PLAIN, invalidation_by_prefix)
+{
+    open_signed_in_source(t, "invalidate_prefix");
+    assert_read(t->source, "app:k", "v1");
+    assert_ok(l1_source_invalidate_prefix(t->source, l1_str("app:k"), 0));
+    assert_stored(t, "app:k", NOTHING);
+    assert_exact(t->other, "invalidate_prefix");
+}
+
+static void count_finding(void *count, const l1_finding *finding)
+{
+    (void)finding;
+    ++*(size_t *)count;
+}
+
+CASE_ON(ON_PLAIN, the_server_check)
+{
+    sign_in(t);
+    grant(t, "l1_check_server");
+    size_t findings = 0;
+    assert_ok(l1_check_server(open_cache(t), 0, count_finding, &findings));
+    assert_true(findings > 0);
+    assert_exact(t->other, "l1_check_server");
+}
+
 CASE_ON(ON_PLAIN, every_row_of_the_table_has_a_case)
 {
     (void)t;
-    static const char *const words[] = {
-        "", "database", "Cluster", "Sentinel", "source", "max_loads_per_second", "filter"};
+    static const char *const words[] = {"",
+                                        "database",
+                                        "Cluster",
+                                        "Sentinel",
+                                        "source",
+                                        "max_loads_per_second",
+                                        "filter",
+                                        "write-behind",
+                                        "min_replicas",
+                                        "tags",
+                                        "invalidate_prefix",
+                                        "l1_check_server"};
     bool covered[MAX_ROWS] = {false};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         const char *rules = rules_for(words[i]);
