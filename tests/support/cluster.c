@@ -232,6 +232,29 @@ static bool drain(deployment *self, redis_server *owner, unsigned slot, const re
     return true;
 }
 
+static long long epoch_of(redis_server *node)
+{
+    static const char label[] = "cluster_current_epoch:";
+    redisReply *info = admin_reply(node, "CLUSTER INFO");
+    const char *found = info ? strstr(info->str, label) : NULL;
+    long long epoch = found ? strtoll(found + strlen(label), NULL, 10) : -1;
+    freeReplyObject(info);
+    return epoch;
+}
+
+/*
+ * Ending an import raises the node's epoch above all that it has heard of. Had it missed one, its
+ * claim could lose to gossip that is still on its way, and leave the slot with no owner.
+ */
+static bool claim(deployment *self, unsigned slot, redis_server *target)
+{
+    for (redis_server *node = next_up(self, NULL); node; node = next_up(self, node)) {
+        long long epoch = epoch_of(node);
+        AWAIT(self, epoch_of(target) >= epoch);
+    }
+    return set_slot(self, target, slot, "NODE", target);
+}
+
 /* A primary that gives up its last slot can turn into a replica, which refuses SETSLOT. */
 static bool tell_owner(deployment *self, redis_server *node, unsigned slot,
                        const redis_server *target)
@@ -242,8 +265,8 @@ static bool tell_owner(deployment *self, redis_server *node, unsigned slot,
 bool cluster_finish_move(deployment *self, unsigned slot, redis_server *target)
 {
     redis_server *owner = cluster_owner(self, slot);
-    if (!owner || !drain(self, owner, slot, target) ||
-        !set_slot(self, target, slot, "NODE", target) || !tell_owner(self, owner, slot, target))
+    if (!owner || !drain(self, owner, slot, target) || !claim(self, slot, target) ||
+        !tell_owner(self, owner, slot, target))
         return false;
     for (redis_server *node = next_up(self, NULL); node; node = next_up(self, node)) {
         if (node != owner && node != target && !tell_owner(self, node, slot, target))
@@ -262,10 +285,9 @@ bool cluster_move_slots(deployment *self, unsigned first, unsigned count, redis_
     return true;
 }
 
-/* Ending an import raises the node's epoch, so its claim wins. */
 bool cluster_seize_slot(deployment *self, unsigned slot, redis_server *target)
 {
     const redis_server *owner = cluster_owner(self, slot);
-    return owner && set_slot(self, target, slot, "IMPORTING", owner) &&
-           set_slot(self, target, slot, "NODE", target) && deployment_settle(self);
+    return owner && set_slot(self, target, slot, "IMPORTING", owner) && claim(self, slot, target) &&
+           deployment_settle(self);
 }

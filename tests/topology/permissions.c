@@ -118,10 +118,11 @@ static const char *last_denial(redisContext *server)
 }
 
 /* The library can get by without some commands, so success alone proves too little. */
-static void assert_exact(redisContext *server, const char *word)
+static void assert_exact(redisContext *server, const char *word_or_null)
 {
     assert_string_equal(last_denial(server), "");
-    for_each_rule(server, word, assert_used);
+    if (word_or_null)
+        for_each_rule(server, word_or_null, assert_used);
 }
 
 /* The other client stays out of it, since Redis counts everyone's commands together. */
@@ -139,11 +140,37 @@ CASE_ON(ON_PLAIN, a_cache)
     sign_in(t);
     open_cache(t);
     use_the_cache(t);
-    if (!is_bcast(t))
-        assert_exact(t->other, "");
-    assert_string_equal(last_denial(t->other), "");
+    assert_exact(t->other, is_bcast(t) ? NULL : "");
     assert_get(t->cache, "theirs", "L1_ERR_AUTH");
     assert_true(mentions(l1_last_error(), "NOPERM"));
+}
+
+CASE_ON(ON_PLAIN, a_third_connection_and_reading_back_need_no_more)
+{
+    t->options.flags |= L1_TRACK_REDIRECT | L1_KEEP_OWN_WRITES | L1_REFILL_HOT_KEYS;
+    sign_in(t);
+    open_cache(t);
+    use_the_cache(t);
+    assert_exact(t->other, NULL);
+}
+
+CASE_ON(ON_PLAIN, hashes)
+{
+    client_run(t->other, "HSET app:h f v");
+    sign_in(t);
+    client_run(t->other, "ACL SETUSER app +hget +hgetall");
+    bool has_field_ttls = client_try(t->other, "HEXPIRE app:h 3600 FIELDS 1 f");
+    if (has_field_ttls)
+        grant(t, "Hashes");
+    open_cache(t);
+    for (int pass = 0; pass < 2; pass++) {
+        l1_value values[2];
+        assert_ok(l1_hget(t->cache, l1_str("app:h"), l1_str("f"), &values[0]));
+        assert_ok(l1_hgetall(t->cache, l1_str("app:h"), &values[1]));
+        release_all(values, COUNT_OF(values));
+    }
+    assert_int_equal(stats_of(t->cache).hits, 2);
+    assert_exact(t->other, has_field_ttls ? "Hashes" : NULL);
 }
 
 CASE_ON(ON_PLAIN, another_database)
@@ -263,9 +290,9 @@ CASE_ON(ON_PLAIN | ON_CLUSTER, write_behind)
     use_write_behind(t);
     open_signed_in_source(t, "write-behind");
     assert_ok(put(t->source, "app:k", "v2"));
-    assert_increment(t->source, "app:n", 1, "1");
+    assert_increment(t->source, "app:n", INT64_MAX, "9223372036854775807");
     assert_flushes(t->source);
-    assert_row(t, "app:n", "1");
+    assert_row(t, "app:k", "v2");
 
     assert_ok(put(t->source, "app:k", ILLEGAL));
     assert_status(l1_source_flush(t->source, 0), L1_ERR_ORIGIN);
@@ -292,18 +319,16 @@ CASE_ON(ON_SENTINEL, waiting_for_replicas)
 CASE_ON(ON_PLAIN, tags)
 {
     use_tags(t);
-    t->source_options.negative_ttl_ms = 1;
     open_signed_in_source(t, "tags");
     origin_put(&t->origin, "app:k#red", "v1");
     assert_read(t->source, "app:k#red", "v1");
-    /* Keys that have gone are taken off the list only after a while, in two ways. */
-    for (uint64_t start_ms = now_ms();
-         *last_denial(t->other) == '\0' && (client_count_calls(t->other, "zremrangebyrank") == 0 ||
-                                            client_count_calls(t->other, "exists") == 0);) {
-        assert_true(keep_waiting(start_ms));
-        assert_read(t->source, formatted("app:%u#red", (unsigned)(now_ms() - start_ms)), ABSENT);
-        wait_out(now_ms(), BRIEF_MS / 3);
-    }
+    /* Keys leave a tag's list in two ways: once they are due, and once they are found gone. */
+    redisReply *lists = client_reply(t->other, "KEYS app:meta:*red");
+    assert_int_equal(lists->elements, 1);
+    client_run(t->other, "ZADD %s 1 app:overdue", lists->element[0]->str);
+    freeReplyObject(lists);
+    assert_read(t->source, "app:none#red", ABSENT);
+    WAIT_UNTIL(client_count_calls(t->other, "exists") > 0 || *last_denial(t->other));
     assert_ok(l1_source_invalidate_tag(t->source, l1_str("red"), 0));
     assert_stored(t, "app:k#red", NOTHING);
     assert_exact(t->other, "tags");
@@ -331,7 +356,8 @@ CASE_ON(ON_PLAIN, the_server_check)
     size_t findings = 0;
     assert_ok(l1_check_server(open_cache(t), 0, count_finding, &findings));
     assert_true(findings > 0);
-    assert_exact(t->other, "l1_check_server");
+    /* BCAST has no tracking table to ask about. */
+    assert_exact(t->other, is_bcast(t) ? NULL : "l1_check_server");
 }
 
 CASE_ON(ON_PLAIN, every_row_of_the_table_has_a_case)
@@ -348,7 +374,8 @@ CASE_ON(ON_PLAIN, every_row_of_the_table_has_a_case)
                                         "min_replicas",
                                         "tags",
                                         "invalidate_prefix",
-                                        "l1_check_server"};
+                                        "l1_check_server",
+                                        "Hashes"};
     bool covered[MAX_ROWS] = {false};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         const char *rules = rules_for(words[i]);
