@@ -190,7 +190,8 @@ L1_API void l1_source_close(l1_source *source);
  * loader. Always fills in *value; value->stale marks one that is past its freshness.
  *
  * With L1_WRITE_BEHIND a pending write takes the origin's place, and while Redis is down the result
- * is L1_ERR_UNAVAILABLE or L1_ERR_TIMEOUT, unless there is L1_STALE_WHEN_DOWN.
+ * is L1_ERR_UNAVAILABLE or L1_ERR_TIMEOUT, unless there is L1_STALE_WHEN_DOWN. For any source, the
+ * cache's stale_if_down_ms comes first: what L1 last had is served, marked stale, with no load.
  *
  * Returns L1_OK, L1_NOT_FOUND (not in the origin), or L1_ERR_ORIGIN, L1_ERR_LIMITED (a limit or the
  * breaker refused the load), L1_ERR_TIMEOUT, L1_ERR_AUTH, L1_ERR_SERVER (WRONGTYPE),
@@ -287,7 +288,7 @@ L1_API void l1_rebuild_abandon(l1_rebuild *rebuild);
 
 /* ---- Statistics ---- */
 
-/* Each counts keys. L1 hits are in the cache's statistics. */
+/* Each counts keys. A hit counts in its thread's own memory. */
 typedef struct l1_source_stats {
     size_t size;
     uint64_t loads;         /* asked of the origin, tickets included */
@@ -308,6 +309,12 @@ typedef struct l1_source_stats {
     uint64_t store_batches;          /* calls of it, not keys */
     uint64_t set_aside;              /* by this process */
     uint64_t pending_second_deletes; /* now */
+    /* As l1_backlog, for the whole fleet. Redis is asked once a second. */
+    uint64_t backlog, backlog_set_aside, backlog_age_ms;
+
+    uint64_t l1_hits, redis_hits; /* answered from there, absences and pending writes included */
+    uint64_t breaker_open;        /* 1 from when it trips until a load succeeds */
+    l1_histogram load_latency;    /* of loader calls and tickets, not keys */
 } l1_source_stats;
 
 #define L1_SOURCE_STATS_INIT                                                                       \

@@ -43,7 +43,8 @@ L1_API l1_status l1_batch_fail(l1_batch *batch, const char *reason);
 
 /*
  * Writes a key, which needs a store callback. After L1_OK, every thread that reads through this
- * source gets this write or a later one, and the key is in the filter.
+ * source gets this write or a later one, and the key is in the filter. With the cache's
+ * L1_KEEP_OWN_WRITES it then reads a value that it cached back into L1, within timeout_ms more.
  *
  * Write-through: calls the store callback on this thread, and then caches the value. If another
  * write or a load of the key overlapped, it deletes the key instead. If the callback fails, the key

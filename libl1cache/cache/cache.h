@@ -37,6 +37,7 @@ struct l1_cache {
     struct watch *watches[WATCH_LISTS]; /* by hash */
     struct holding *holdings;           /* those with absences that l1_sync must end */
     struct holding *unowned;            /* for private entries of slots without an owner */
+    l1_source *sources;                 /* those that are open */
     uint64_t random;
     l1_stats stats;                                 /* those that the cache itself counts */
     size_t unawaited;                               /* fills in flight that nobody asked to see */

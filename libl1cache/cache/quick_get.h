@@ -1,12 +1,17 @@
 /*
  * The quick path of a public read, once for each range of key lengths. DEFINE_GET makes
  * get(handle, key, value, how) from what the file has declared: the type `read_handle`,
- * store_of(handle), LOOKUP_KIND, and get_slowly with the arguments of get.
+ * store_of(handle), LOOKUP_KIND, and get_slowly with the arguments of get. It may also have
+ * defined COUNT_HIT(handle) before this file.
  */
 #ifndef L1_CACHE_QUICK_GET_H
 #define L1_CACHE_QUICK_GET_H
 
 #include "store/lookup.h"
+
+#ifndef COUNT_HIT
+#define COUNT_HIT(handle) (void)0
+#endif
 
 #define DEFINE_GET_FOR(least, most)                                                                \
     FOR_KEY_LENGTHS l1_status get_up_to_##most(read_handle *handle, l1_bytes key, l1_value *value, \
@@ -14,7 +19,10 @@
     {                                                                                              \
         ASSUME(key.len >= (least) && key.len <= (most));                                           \
         l1_status status = store_get_quickly(store_of(handle), key, LOOKUP_KIND, value);           \
-        return LIKELY(status != L1_NOT_CACHED) ? status : get_slowly(handle, key, value, how);     \
+        if (UNLIKELY(status == L1_NOT_CACHED))                                                     \
+            return get_slowly(handle, key, value, how);                                            \
+        COUNT_HIT(handle);                                                                         \
+        return status;                                                                             \
     }
 
 #define TRY_GET_FOR(least, most)                                                                   \

@@ -67,6 +67,7 @@ static void take_pending_write(l1_load *load, l1_bytes record)
         load->outcome = L1_NOT_FOUND;
     else if (l1_load_set_value(load, write.value) == L1_OK)
         load->outcome = L1_OK;
+    source_count(load->source, COUNT_REDIS_HITS, 1);
     /* Only the loader knows its tags, or what the origin will make of it. */
     load->do_not_store = source_has(load->source, L1_USE_TAGS | L1_DELETE_ON_PUT);
 }

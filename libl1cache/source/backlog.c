@@ -7,6 +7,7 @@
 #include "source/scripts.h"
 #include "source/server_info.h"
 
+#define SURVEY_INTERVAL SECOND
 #define VERSION_DIGITS 16
 #define HEADER_LEN (1 + VERSION_DIGITS)
 
@@ -113,17 +114,55 @@ struct change *backlog_revoke_start(l1_source *source, l1_bytes key, uint64_t de
     return change;
 }
 
+/* ---- Its size ---- */
+
+static struct script_call state_call(const l1_source *source)
+{
+    return (struct script_call){.lua = LUA(BACKLOG_STATE, "a count of the pending writes"),
+                                .keys = {BACKLOG_KEYS, source->backlog.keys}};
+}
+
+static struct backlog_state take_state(struct backlog *backlog, const struct query *reply)
+{
+    struct backlog_state state = {query_number(reply, 0), query_number(reply, 1),
+                                  query_number(reply, 2), query_number(reply, 3),
+                                  query_number(reply, 4) * MICROSECOND / MILLISECOND};
+    counter_set(&backlog->seen_pending, state.pending);
+    counter_set(&backlog->seen_set_aside, state.set_aside);
+    counter_set(&backlog->seen_age_ms, state.oldest_age_ms);
+    return state;
+}
+
 l1_status backlog_read_state(l1_source *source, uint64_t deadline, struct backlog_state *state)
 {
+    struct script_call call = state_call(source);
     struct query *reply = NULL;
-    l1_status status = backlog_run(source, LUA(BACKLOG_STATE, "a count of the pending writes"),
-                                   (struct command){0}, deadline, &reply);
+    l1_status status =
+        query_script(source->cache, &call, outage_deadline(source, deadline), &reply);
     if (status == L1_OK)
-        *state = (struct backlog_state){query_number(reply, 0), query_number(reply, 1),
-                                        query_number(reply, 2), query_number(reply, 3),
-                                        query_number(reply, 4)};
+        *state = take_state(&source->backlog, reply);
     query_release(reply);
     return status;
+}
+
+void backlog_survey(l1_source *source, struct backlog_survey *survey)
+{
+    if (!source_has(source, L1_WRITE_BEHIND))
+        return;
+    if (survey->query != NULL && latch_is_open(&survey->query->request.done)) {
+        if (survey->query->request.status == L1_OK)
+            take_state(&source->backlog, survey->query);
+        query_release(survey->query);
+        survey->query = NULL;
+    }
+    if (survey->query == NULL && clock_now() >= survey->due) {
+        struct script_call call = state_call(source);
+        struct batch batch = BATCH_INIT(batch);
+        survey->due = clock_now() + SURVEY_INTERVAL;
+        survey->query =
+            query_start_script(source->cache, &call, outage_deadline(source, NEVER), &batch);
+        batch_send(&batch, DO_NOT_READ);
+    }
 }
 
 l1_status l1_source_get_backlog(l1_source *source, l1_backlog *backlog)
@@ -137,8 +176,7 @@ l1_status l1_source_get_backlog(l1_source *source, l1_backlog *backlog)
         return error_set(L1_ERR_INVALID, "l1_backlog has no size; start from L1_BACKLOG_INIT");
     struct backlog_state state = {0};
     status = backlog_read_state(source, NEVER, &state);
-    l1_backlog all = {backlog->size, state.pending, state.set_aside,
-                      state.oldest_age_us * MICROSECOND / MILLISECOND};
+    l1_backlog all = {backlog->size, state.pending, state.set_aside, state.oldest_age_ms};
     memcpy(backlog, &all, min_u64(backlog->size, sizeof all));
     return status;
 }

@@ -26,6 +26,7 @@ struct backlog {
     /* Relaxed: each is a hint that any recent value serves. */
     _Atomic uint64_t highest_version; /* keeps versions growing if Redis loses data and time */
     atomic_bool server_is_safe;       /* when its eviction policy was last seen */
+    _Atomic uint64_t seen_pending, seen_set_aside, seen_age_ms; /* for statistics */
 };
 
 l1_status backlog_init(l1_source *source);
@@ -60,10 +61,18 @@ struct change *backlog_revoke_start(l1_source *source, l1_bytes key, uint64_t de
 
 struct backlog_state {
     uint64_t latest_version, pending, set_aside;
-    uint64_t oldest_version, oldest_age_us; /* of the writes that are not set aside; 0 if none */
+    uint64_t oldest_version, oldest_age_ms; /* of the writes that are not set aside; 0 if none */
 };
 
 l1_status backlog_read_state(l1_source *source, uint64_t deadline, struct backlog_state *state);
+
+/* Keeps the statistics recent without waiting. The housekeeper owns it, and releases the query. */
+struct backlog_survey {
+    struct query *query;
+    uint64_t due;
+};
+
+void backlog_survey(l1_source *source, struct backlog_survey *survey);
 
 /* Whether its server, or every primary, is safe from evicting it. */
 l1_status backlog_check_server(l1_source *source, bool every_primary, uint64_t deadline);

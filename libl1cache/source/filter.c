@@ -140,7 +140,8 @@ __attribute__((flatten)) bool filter_may_have(l1_source *source, l1_bytes key, u
     l1_value part;
     if (UNLIKELY(l1_peek(source->cache, name, &part) == L1_NOT_CACHED))
         fetch_part(source, name, deadline, &part);
-    bool denied = denies(&part, spot);
+    /* A part that is served stale may lack keys that were added since. */
+    bool denied = !part.stale && denies(&part, spot);
     value_release(&part);
     return !denied;
 }

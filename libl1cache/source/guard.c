@@ -43,6 +43,7 @@ void guard_report(l1_source *source, const struct error *failure)
         block(source, clock_now());
     }
     bool is_failing = has_failed_often(source);
+    guard->is_failing = is_failing;
     if (is_failing && !was_failing)
         pthread_cond_broadcast(&guard->permit_returned);
     pthread_mutex_unlock(&source->lock);

@@ -10,6 +10,7 @@ struct guard {
     pthread_cond_t permit_returned;
     uint32_t permits_out;
     uint32_t failures_in_a_row;
+    atomic_bool is_failing; /* for statistics */
     uint64_t blocked_until;
     struct error last_failure;
     uint64_t booked_until; /* the schedule for loads without Redis */

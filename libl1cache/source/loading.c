@@ -69,6 +69,7 @@ static void account(l1_source *source, l1_load *const *loads, size_t count, uint
     for (size_t i = 0; i < count; i++)
         failures += loads[i]->outcome < 0;
     source_count(source, COUNT_LOAD_FAILURES, failures);
+    stats_time_load(source, took);
     guard_report(source, failures == count ? &loads[0]->failure : NULL);
     if (failures == count)
         return;

@@ -34,6 +34,24 @@ static l1_status write_through(const struct put *put)
     return stored ? L1_OK : origin_batch_error(&batch, 0);
 }
 
+/* For L1_KEEP_OWN_WRITES. As prefetch_read_back, but with the companion, as a source's hit needs.
+ */
+static void read_back(l1_source *source, l1_bytes key)
+{
+    l1_cache *cache = source->cache;
+    uint64_t deadline = outage_deadline(source, NEVER);
+    if (!prefixes_cover(&cache->settings.prefixes, key) || outage_stops_reads(source, key) ||
+        (cache->settings.redirects && topology_sync(cache->topology, deadline) != L1_OK))
+        return;
+    struct batch batch = BATCH_INIT(batch);
+    struct fill *fill = invalidation_fetch_unless_pending(source, key, clock_now(), &batch);
+    batch_send(&batch, deadline);
+    if (fill != NULL) {
+        outage_await(source, &fill->request, deadline);
+        request_release(&fill->request);
+    }
+}
+
 static l1_status check_put(struct put *put, const l1_put_options *how)
 {
     const l1_source *source = put->source;
@@ -69,6 +87,8 @@ static l1_status run(l1_source *source, enum put_kind kind, l1_bytes key, l1_byt
         return L1_ERR_NO_MEMORY;
     status = source_has(source, L1_WRITE_BEHIND) ? write_behind(&put, total) : write_through(&put);
     companion_name_destroy(&put.companion);
+    if (status == L1_OK && source->cache->keeps_own_writes && put_is_cached(&put))
+        read_back(source, key);
     source_count(source, COUNT_WRITES, status == L1_OK);
     return status;
 }

@@ -1,7 +1,9 @@
 /* The public reads of a source. Each tries the store's quick path, and then resolves the rest. */
 #include "cache/arguments.h"
-#include "cache/quick_get.h"
 #include "source/resolve.h"
+
+#define COUNT_HIT(source) source_count_quick_hits(source, 1)
+#include "cache/quick_get.h"
 
 #define BUSY_FLAGS (L1_BUSY_STALE | L1_BUSY_DEFAULT | L1_BUSY_FAIL)
 
@@ -81,8 +83,10 @@ l1_status l1_source_get_or_ticket(l1_source *source, l1_bytes key, const l1_read
                              : refuse_null("value");
     *ticket = NULL;
     if (source != NULL && value != NULL && is_ordinary(how) &&
-        store_get_many(store_of(source), &key, 1, LOOKUP_NOTED, value) == 0)
+        store_get_many(store_of(source), &key, 1, LOOKUP_NOTED, value) == 0) {
+        source_count_quick_hits(source, 1);
         return value->status;
+    }
     return get_one(source, key, how, value, ticket);
 }
 
@@ -94,6 +98,7 @@ l1_status l1_source_mget_with(l1_source *source, const l1_bytes *keys, size_t co
     if (check_batch(status, keys, count, values) != L1_OK || status != L1_OK)
         return error_of_thread()->status;
     size_t missed = store_get_many(store_of(source), keys, count, LOOKUP_NOTED, values);
+    source_count_hits(source, excess_u64(count, missed));
     if (missed == 0)
         return L1_OK;
 

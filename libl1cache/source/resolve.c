@@ -7,6 +7,7 @@
 
 #include "base/value.h"
 #include "cache/arguments.h"
+#include "cache/miss.h"
 #include "source/admission.h"
 #include "source/invalidate.h"
 #include "source/loading.h"
@@ -63,7 +64,38 @@ static void judge_value(struct call *call, struct want *want, uint64_t now)
         consider_refresh(call, want, now);
 }
 
-static void ask_l1(struct call *call, struct want *want, bool first_round)
+/* Otherwise it is one that arrived just now. */
+static bool is_unconfirmed(const struct search *search, struct store *store, struct reader *reader,
+                           const struct entry *entry)
+{
+    (void)search;
+    (void)reader;
+    return clock_now() - store->clock_lag >=
+           generation_deadline(&store->generations, entry_generation(entry));
+}
+
+/* Under stale_if_down_ms. An entry needs the grace only while Redis is down or silent. */
+static void serve_last_known(struct call *call, struct want *want)
+{
+    l1_cache *cache = call->source->cache;
+    if (cache->stale_if_down == 0 || want_has_old_value(want) ||
+        invalidation_is_pending(call->source, want->key))
+        return;
+    struct search search = {.key = want->key,
+                            .hash = store_hash(&cache->store, want->key),
+                            .kind = LOOKUP_NOTED,
+                            .grace = cache->stale_if_down,
+                            .note = &(struct entry_note){0},
+                            .expiry = &(uint64_t){0},
+                            .is_valid = is_unconfirmed};
+    want->done = store_search(&cache->store, &search, want->value) != L1_NOT_CACHED;
+    if (want->done) {
+        miss_mark_stale(cache, want->value);
+        source_count(call->source, COUNT_STALE_SERVES, 1);
+    }
+}
+
+static void look_in_l1(struct call *call, struct want *want, bool first_round)
 {
     struct store *store = &call->source->cache->store;
     struct entry_note note;
@@ -73,6 +105,8 @@ static void ask_l1(struct call *call, struct want *want, bool first_round)
         store_get_noted(store, want->key, store_hash(store, want->key), &value, &note, &early_from);
     if (status == L1_NOT_FOUND)
         want_end(call, want, status);
+    if (status == L1_NOT_CACHED && first_round)
+        serve_last_known(call, want);
     if (status != L1_OK)
         return;
     value_release(want->value);
@@ -85,6 +119,12 @@ static void ask_l1(struct call *call, struct want *want, bool first_round)
     if (first_round && now >= early_from)
         draw_early_refresh(call, want, now);
     judge_value(call, want, now);
+}
+
+static void ask_l1(struct call *call, struct want *want, bool first_round)
+{
+    look_in_l1(call, want, first_round);
+    source_count_hits(call->source, want->done);
 }
 
 /* ---- Redis ---- */
@@ -126,6 +166,7 @@ static void take_snapshot(struct call *call, struct want *want, uint64_t now, bo
     l1_status status = outage_await(call->source, &fill->request, call->deadline);
     if (status >= 0) {
         judge_snapshot(call, want, now, first_round);
+        source_count(call->source, COUNT_REDIS_HITS, want->done);
         return;
     }
     drop_snapshot(want);

@@ -10,7 +10,8 @@ struct second_delete;
 /* Under the source's lock. */
 struct second_deletes {
     struct second_delete *queue; /* the earliest first */
-    size_t count, bytes;
+    _Atomic size_t count;
+    size_t bytes;
     bool stopping;
     pthread_cond_t changed;
 };

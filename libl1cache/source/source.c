@@ -71,7 +71,9 @@ static l1_status revive(struct heirloom *heirloom)
 
 static l1_status start(l1_source *source)
 {
-    l1_status status = options_apply(source);
+    l1_status status = stats_init(source, source->options.name);
+    if (status == L1_OK)
+        status = options_apply(source);
     if (status == L1_OK)
         status = filter_init(source);
     if (status == L1_OK)
@@ -97,6 +99,7 @@ static void destroy(l1_source *source)
     outage_review(source, true);
 
     heirloom_withdraw(&source->heirloom);
+    stats_destroy(source);
     backlog_destroy(&source->backlog);
     tags_destroy(&source->tags);
     filter_destroy(&source->filter);
@@ -134,11 +137,13 @@ l1_status l1_source_open(l1_cache *cache, const l1_source_options *options, l1_s
     mutex_init(&opened->lock);
     for_each_condition(opened, condition_init);
     status = start(opened);
-    if (status == L1_OK)
-        *source = opened;
-    else
+    if (status != L1_OK) {
         destroy(opened);
-    return status;
+        return status;
+    }
+    stats_list(opened);
+    *source = opened;
+    return L1_OK;
 }
 
 void l1_source_close(l1_source *source)
@@ -175,45 +180,4 @@ void source_note_cache_failure(l1_source *source)
 {
     source_count(source, COUNT_CACHE_WRITE_FAILURES, 1);
     source_warn(source, "a write was accepted, but the cache could not follow it");
-}
-
-static uint64_t total(const l1_source *source, enum source_count kind)
-{
-    uint64_t sum = 0;
-    for (size_t stripe = 0; stripe < COUNT_STRIPES; stripe++)
-        sum += counter_get(&source->stripes[stripe].counts[kind]);
-    return sum;
-}
-
-void l1_source_get_stats(l1_source *source, l1_source_stats *stats)
-{
-    if (stats == NULL || stats->size < sizeof stats->size)
-        return;
-    l1_source_stats all = {.size = stats->size};
-    if (source != NULL) {
-        all.loads = total(source, COUNT_LOADS);
-        all.load_failures = total(source, COUNT_LOAD_FAILURES);
-        all.refreshes = total(source, COUNT_REFRESHES);
-        all.offline_loads = total(source, COUNT_OFFLINE_LOADS);
-        all.fenced = total(source, COUNT_FENCED);
-        all.waits = total(source, COUNT_WAITS);
-        all.stale_serves = total(source, COUNT_STALE_SERVES);
-        all.refusals = total(source, COUNT_REFUSALS);
-        all.filtered = total(source, COUNT_FILTERED);
-        all.writes = total(source, COUNT_WRITES);
-        all.cache_write_failures = total(source, COUNT_CACHE_WRITE_FAILURES);
-        all.stores = total(source, COUNT_STORES);
-        all.store_failures = total(source, COUNT_STORE_FAILURES);
-        all.store_batches = total(source, COUNT_STORE_BATCHES);
-        all.set_aside = total(source, COUNT_SET_ASIDE);
-    }
-    /* What a child finds waiting is its parent's. */
-    if (source != NULL && !heirloom_is_dormant(&source->heirloom)) {
-        pthread_mutex_lock(&source->lock);
-        all.pending_second_deletes = source->second_deletes.count;
-        all.queued_refreshes = source->refresh_count;
-        all.pending_invalidations = source->pending_count;
-        pthread_mutex_unlock(&source->lock);
-    }
-    memcpy(stats, &all, min_u64(stats->size, sizeof all));
 }

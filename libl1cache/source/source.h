@@ -11,14 +11,16 @@
 #include "source/guard.h"
 #include "source/replicas.h"
 #include "source/second_delete.h"
+#include "source/stats.h"
 #include "source/tags.h"
-#include "store/readers.h"
 
 #define SOURCE_FLAGS                                                                               \
     (L1_WRITE_BEHIND | L1_EXCLUSIVE_KEYS | L1_NO_JITTER | L1_NO_EARLY_REFRESH | L1_DELETE_ON_PUT | \
      L1_STALE_WHEN_DOWN | L1_ASSUME_NO_EVICTION | L1_USE_TAGS)
 
 enum source_count {
+    COUNT_L1_HITS, /* of threads without a counter of their own */
+    COUNT_REDIS_HITS,
     COUNT_LOADS,
     COUNT_LOAD_FAILURES,
     COUNT_REFRESHES,
@@ -49,6 +51,7 @@ struct worker;
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps hits off busy lines. */
 struct l1_source {
     l1_cache *cache;
+    struct pages hit_counters;
     l1_source_options options; /* with the defaults filled in, and without the strings */
     char *name;                /* escaped, for messages */
     char *key_prefix, *rate_key;
@@ -70,7 +73,7 @@ struct l1_source {
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     l1_load *loads; /* by key */
     l1_load *refreshes;
-    size_t refresh_count;
+    _Atomic size_t refresh_count; /* for statistics too, like the other atomics here */
     pthread_cond_t refresh_queued;
     struct guard guard;
     struct request *unanswered;  /* one that its caller gave up on */
@@ -85,6 +88,7 @@ struct l1_source {
     struct tags tags;
 
     struct backlog backlog;
+    struct listing listing;
 
     struct count_stripe stripes[COUNT_STRIPES];
 };
@@ -94,6 +98,21 @@ static inline void source_count(l1_source *source, enum source_count kind, uint6
     size_t stripe = reader_offset / sizeof(struct reader) % COUNT_STRIPES;
     /* Relaxed: it is only a statistic. */
     atomic_fetch_add_explicit(&source->stripes[stripe].counts[kind], amount, memory_order_relaxed);
+}
+
+/* For hits on the store's quick path, which only a thread with a reader_offset can have. */
+ALWAYS_INLINE void source_count_quick_hits(l1_source *source, uint64_t hits)
+{
+    _Atomic uint64_t *counter = hit_counter(&source->hit_counters, reader_offset);
+    counter_set(counter, counter_get(counter) + hits);
+}
+
+static inline void source_count_hits(l1_source *source, uint64_t hits)
+{
+    if (LIKELY(reader_offset != 0))
+        source_count_quick_hits(source, hits);
+    else
+        source_count(source, COUNT_L1_HITS, hits);
 }
 
 static inline bool source_has(const l1_source *source, uint32_t flag)

@@ -22,9 +22,11 @@ static void *keep_house(void *argument)
     l1_source *source = argument;
     uint64_t age = source->lease / CHECKS_PER_LEASE;
     uint64_t interval = min_u64(age, OUTAGE_REVIEW_INTERVAL);
+    struct backlog_survey survey = {.query = NULL};
     for (uint64_t next = clock_now() + interval; !latch_wait(&source->others_ended, next);) {
         loading_renew(source, age);
         flusher_renew(source, age);
+        backlog_survey(source, &survey);
         outage_review(source, false);
         next = clock_now() + interval;
         if (invalidations_retry(source))
@@ -32,6 +34,7 @@ static void *keep_house(void *argument)
         else
             tags_prune(source, clock_now() + interval / 4);
     }
+    query_release(survey.query);
     return NULL;
 }
 
