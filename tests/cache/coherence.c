@@ -1,6 +1,8 @@
 /* G1: once an invalidation has been received, no later read returns the older value. */
 #include "fixture.h"
 
+IN_EVERY_MODE;
+
 #define PTTL_REPLY ":-1\r\n"
 
 CASE(another_clients_write_removes_the_entry)
@@ -153,7 +155,7 @@ CASE_ON(ON_PLAIN, a_push_between_get_and_pttl_cancels_the_fill)
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
-CASE_ON(ON_PLAIN, a_push_that_cannot_concern_the_fill_does_not_cancel_it)
+CASE_ON(ON_PLAIN | NO_REDIRECT, a_push_that_cannot_concern_the_fill_does_not_cancel_it)
 {
     use_mock(t);
     open_cache(t);

@@ -3,6 +3,8 @@
 
 #include <stdatomic.h>
 
+IN_EVERY_MODE;
+
 CASE(a_write_evicts_without_waiting_for_its_push)
 {
     open_through_proxy(t);

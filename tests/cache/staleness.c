@@ -3,6 +3,8 @@
 
 #include <signal.h>
 
+IN_EVERY_MODE;
+
 static void open_with_v1_in_l1(fixture *t)
 {
     t->options.max_staleness_ms = BRIEF_MS;

@@ -1,6 +1,8 @@
 /* G4: after l1_sync, reads see every write that Redis acknowledged before the call. */
 #include "fixture.h"
 
+IN_EVERY_MODE;
+
 CASE(sync_waits_for_pushes_that_are_on_their_way)
 {
     open_through_proxy(t);
@@ -56,7 +58,7 @@ CASE_ON(ON_UNSHARDED, sync_does_not_rely_on_a_heartbeat_sent_before_it)
 }
 
 /* In BCAST, Redis can answer a PING ahead of the push for a write that it has acknowledged. */
-CASE_ON(ON_UNSHARDED, sync_takes_a_second_round_trip_in_bcast_alone)
+CASE_ON(ON_UNSHARDED | NO_REDIRECT, sync_takes_a_second_round_trip_in_bcast_alone)
 {
     open_through_proxy(t);
     proxy_hold(t->proxy, TRACKING_REPLIES);

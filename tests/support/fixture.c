@@ -92,6 +92,11 @@ bool is_bcast(const fixture *t)
     return (t->options.flags & L1_TRACK_BCAST) != 0;
 }
 
+bool is_redirected(const fixture *t)
+{
+    return (t->options.flags & L1_TRACK_REDIRECT) != 0;
+}
+
 static void proxy_the_deployment(fixture *t)
 {
     const deployment *servers = t->deployment;
@@ -115,7 +120,7 @@ static void proxy_the_deployment(fixture *t)
 
 void use_proxy(fixture *t)
 {
-    t->proxy = proxy_start();
+    t->proxy = proxy_start(is_redirected(t));
     if (t->deployment)
         proxy_the_deployment(t);
     else

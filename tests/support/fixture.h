@@ -1,6 +1,6 @@
 /*
  * The setting of every case that talks to Redis. A suite is a file of CASE(name) { ... }, and
- * runner.c runs the cases in the two tracking modes and on the topologies of settings.h.
+ * runner.c runs the cases in OPTIN and BCAST and on the topologies of settings.h.
  */
 #ifndef SUPPORT_FIXTURE_H
 #define SUPPORT_FIXTURE_H
@@ -68,10 +68,22 @@ void register_case(const char *name, case_fn body, unsigned settings);
     }                                                                                              \
     static void name(fixture *t)
 
+/* At the top of a suite whose cases also run in the other tracking modes, and with REDIRECT. */
+#define IN_EVERY_MODE const bool is_for_every_mode = true
+extern const bool is_for_every_mode __attribute__((weak));
+
+/* Beside a case's settings. */
+enum {
+    IN_ONE_MODE = 1 << SETTING_COUNT, /* it is slow, and the mode hardly matters */
+    UNSAMPLED = IN_ONE_MODE << 1,     /* it runs in each of its suite's modes */
+    NO_REDIRECT = IN_ONE_MODE << 2
+};
+
 fixture *fixture_create(uint32_t tracking_mode, unsigned setting);
 void fixture_destroy(fixture *t);
 
 bool is_bcast(const fixture *t);
+bool is_redirected(const fixture *t);
 
 /* These point options.url at a new mock, or at a new proxy in front of the mock or servers. */
 void use_proxy(fixture *t);

@@ -47,6 +47,7 @@ typedef struct stream {
 } stream;
 
 struct proxy {
+    bool reads_are_apart;
     pthread_mutex_t lock; /* guards the rest, and every stream */
     door doors[MAX_DOORS];
     size_t door_count;
@@ -191,6 +192,15 @@ static void relay(const door *way, unsigned link, int client, int server)
     pthread_mutex_unlock(&self->lock);
 }
 
+static unsigned link_of(const door *way, const buffer *greeting)
+{
+    if (way->is_sentinel)
+        return SENTINEL_LINK;
+    if (buffer_count(greeting, 0, "l1cache-tracking"))
+        return way->owner->reads_are_apart ? PUSH_LINK : TRACKING_LINK;
+    return buffer_count(greeting, 0, "l1cache-reads") ? READ_LINK : COMMAND_LINK;
+}
+
 static void serve(void *context, int client)
 {
     const door *way = context;
@@ -205,15 +215,14 @@ static void serve(void *context, int client)
         way->server_socket ? local_connect(way->server_socket) : loopback_connect(way->server_port);
     if (server < 0)
         return;
-    buffer greeting = {.data = hello, .len = (size_t)len};
-    unsigned link = buffer_count(&greeting, 0, "l1cache-tracking") ? TRACKING_LINK : COMMAND_LINK;
-    relay(way, way->is_sentinel ? SENTINEL_LINK : link, client, server);
+    relay(way, link_of(way, &(buffer){.data = hello, .len = (size_t)len}), client, server);
     close(server);
 }
 
-proxy *proxy_start(void)
+proxy *proxy_start(bool reads_are_apart)
 {
     proxy *self = allocate(1, sizeof *self);
+    self->reads_are_apart = reads_are_apart;
     self->piece_size = SIZE_MAX;
     pthread_mutex_init(&self->lock, NULL);
     return self;

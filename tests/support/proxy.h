@@ -1,6 +1,6 @@
 /*
  * A TCP proxy inside the test that holds, delays, fragments, cuts and silences connections. It
- * tells the library's two connections apart by the names that they give in HELLO.
+ * tells the library's connections apart by the names that they give in HELLO.
  *
  * It can stand before several servers, with a port for each. It then rewrites their addresses in
  * replies, so that a client that follows Sentinels or a cluster's map stays behind it.
@@ -16,21 +16,30 @@
 
 typedef struct proxy proxy;
 
-/* A lane is one direction of one kind of connection. Calls take any union of them. */
+/*
+ * A lane is one direction of one kind of connection. Calls take any union of them. PUSH and READ
+ * are the same connection, except with L1_TRACK_REDIRECT.
+ */
 enum {
-    TRACKING_REQUESTS = 1 << 0,
-    TRACKING_REPLIES = 1 << 1, /* pushes too */
-    COMMAND_REQUESTS = 1 << 2,
-    COMMAND_REPLIES = 1 << 3,
-    SENTINEL_REQUESTS = 1 << 4,
-    SENTINEL_REPLIES = 1 << 5,
-    TRACKING_LINK = TRACKING_REQUESTS | TRACKING_REPLIES,
+    PUSH_REQUESTS = 1 << 0,
+    PUSH_REPLIES = 1 << 1,
+    READ_REQUESTS = 1 << 2,
+    READ_REPLIES = 1 << 3,
+    COMMAND_REQUESTS = 1 << 4,
+    COMMAND_REPLIES = 1 << 5,
+    SENTINEL_REQUESTS = 1 << 6,
+    SENTINEL_REPLIES = 1 << 7,
+    TRACKING_REQUESTS = PUSH_REQUESTS | READ_REQUESTS,
+    TRACKING_REPLIES = PUSH_REPLIES | READ_REPLIES,
+    PUSH_LINK = PUSH_REQUESTS | PUSH_REPLIES,
+    READ_LINK = READ_REQUESTS | READ_REPLIES,
+    TRACKING_LINK = PUSH_LINK | READ_LINK,
     COMMAND_LINK = COMMAND_REQUESTS | COMMAND_REPLIES,
     SENTINEL_LINK = SENTINEL_REQUESTS | SENTINEL_REPLIES,
     ALL_LANES = TRACKING_LINK | COMMAND_LINK | SENTINEL_LINK
 };
 
-proxy *proxy_start(void);
+proxy *proxy_start(bool reads_are_apart);
 void proxy_stop(proxy *self);
 
 /* Each returns a new port that leads there. Bytes reach a TLS server through its Unix socket. */

@@ -12,7 +12,8 @@
 
 enum {
     MAX_CASES = 64,
-    MODE_COUNT = 2,
+    BASIC_MODE_COUNT = 2,
+    MODE_COUNT = 8,
     MAX_RUNS = MAX_CASES * MODE_COUNT * SETTING_COUNT
 };
 
@@ -74,7 +75,14 @@ typedef struct run {
 static const struct {
     const char *name;
     uint32_t flag;
-} modes[MODE_COUNT] = {{"OPTIN", L1_TRACK_OPTIN}, {"BCAST", L1_TRACK_BCAST}};
+} modes[MODE_COUNT] = {{"OPTIN", L1_TRACK_OPTIN},
+                       {"BCAST", L1_TRACK_BCAST},
+                       {"ALL", L1_TRACK_ALL},
+                       {"OPTIN_REDIRECT", L1_TRACK_OPTIN | L1_TRACK_REDIRECT},
+                       {"OPTOUT", L1_TRACK_OPTOUT},
+                       {"BCAST_REDIRECT", L1_TRACK_BCAST | L1_TRACK_REDIRECT},
+                       {"ALL_REDIRECT", L1_TRACK_ALL | L1_TRACK_REDIRECT},
+                       {"OPTOUT_REDIRECT", L1_TRACK_OPTOUT | L1_TRACK_REDIRECT}};
 
 static const char *const setting_names[SETTING_COUNT] = {
     "", "TLS:", "SENTINEL:", "CLUSTER:", "TLS_SENTINEL:", "TLS_CLUSTER:"};
@@ -111,19 +119,51 @@ static unsigned draw_setting(const test_case *subject, unsigned lot)
 }
 
 /*
- * A case runs on each of its settings and in each mode, though not in every pairing. Under a
+ * A case runs on each of its settings and in each basic mode, though not in every pairing. Under a
  * sanitizer it runs in one mode, and on one setting unless it is about topologies.
  */
-static bool is_sampled(const test_case *subject, unsigned mode, unsigned setting)
+static bool is_paired(const test_case *subject, unsigned mode, unsigned setting)
 {
     unsigned lot = draw_lot(subject);
-    bool is_drawn_mode = mode == lot % MODE_COUNT;
+    bool is_drawn_mode = mode == lot % BASIC_MODE_COUNT;
     if (SANITIZER)
         return is_drawn_mode &&
                (!(subject->settings & ON_PLAIN) || setting == draw_setting(subject, lot));
+    if (subject->settings & IN_ONE_MODE)
+        return is_drawn_mode;
     if ((subject->settings & ON_ONE_SERVER) != ON_ONE_SERVER)
         return true;
     return is_drawn_mode == (setting == ON_PLAIN || setting == ON_SENTINEL);
+}
+
+static bool can_run_in(const test_case *subject, unsigned mode)
+{
+    bool is_barred = (subject->settings & NO_REDIRECT) && (modes[mode].flag & L1_TRACK_REDIRECT);
+    return mode < BASIC_MODE_COUNT || (&is_for_every_mode && !is_barred);
+}
+
+/*
+ * The other modes add no runs: they take the place of a basic one over TLS and under Sentinel,
+ * which tracking is blind to, and under a sanitizer. A case's draws are neighbours, and so differ.
+ */
+static unsigned draw_mode(const test_case *subject, unsigned basic_mode, unsigned setting)
+{
+    if (!can_run_in(subject, BASIC_MODE_COUNT) || !(SANITIZER || setting & (ON_TLS | ON_SENTINEL)))
+        return basic_mode;
+    unsigned lot = draw_lot(subject) + (SANITIZER ? 1 : setting == ON_SENTINEL);
+    while (!can_run_in(subject, BASIC_MODE_COUNT + lot % (MODE_COUNT - BASIC_MODE_COUNT)))
+        lot++;
+    return BASIC_MODE_COUNT + lot % (MODE_COUNT - BASIC_MODE_COUNT);
+}
+
+static bool is_sampled(const test_case *subject, unsigned mode, unsigned setting)
+{
+    for (unsigned basic_mode = 0; basic_mode < BASIC_MODE_COUNT; basic_mode++) {
+        if (is_paired(subject, basic_mode, setting) &&
+            mode == draw_mode(subject, basic_mode, setting))
+            return true;
+    }
+    return subject->settings & UNSAMPLED;
 }
 
 static void consider(const test_case *subject, unsigned mode, unsigned index, const char *filter)
@@ -131,7 +171,7 @@ static void consider(const test_case *subject, unsigned mode, unsigned index, co
     run next = {.body = subject->body, .tracking_mode = modes[mode].flag, .setting = 1U << index};
     snprintf(next.name, sizeof next.name, "%s:%s%s", modes[mode].name, setting_names[index],
              subject->name);
-    if ((subject->settings & next.setting) &&
+    if ((subject->settings & next.setting) && can_run_in(subject, mode) &&
         (filter ? fnmatch(filter, next.name, 0) == 0 : is_sampled(subject, mode, next.setting)))
         runs[run_count++] = next;
 }

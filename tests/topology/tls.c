@@ -35,7 +35,7 @@ static void show(fixture *t, identity shown, const char *host)
     if (t->tls_front)
         tls_front_stop(t->tls_front);
     if (!t->proxy)
-        t->proxy = proxy_start();
+        t->proxy = proxy_start(false);
     t->tls_front = tls_front_start(&shown, proxy_add_server(t->proxy, t->deployment->nodes));
     use_url(t, formatted("rediss://:hunter2@%s:%d", host, tls_front_port(t->tls_front)));
 }
@@ -260,7 +260,7 @@ CASE_ON(ON_TLS_SENTINEL | ON_TLS_CLUSTER, sentinels_and_cluster_nodes_are_verifi
 
 CASE_ON(ON_TLS_SENTINEL, plain_sentinels_can_name_a_primary_that_speaks_tls)
 {
-    t->proxy = proxy_start();
+    t->proxy = proxy_start(false);
     int port = proxy_add_server(t->proxy, t->deployment->sentinels);
     use_url(t, formatted("rediss+sentinel://127.0.0.1:%d/" SERVICE_NAME "?sentinel_tls=no", port));
     assert_accepted(t);
