@@ -14,6 +14,8 @@ if not get_option('store_only')
     ),
   )
 
+  subdir('commands')
+  subdir('services')
   subdir('source')
   subdir('topology')
   behaviours = {
@@ -36,13 +38,17 @@ if not get_option('store_only')
       'sync',
       'writing',
     ],
+    'commands': commands_behaviours,
+    'services': services_behaviours,
     'redis': ['addresses', 'protocol', 'reconnection', 'refusals'],
     'topology': topology_behaviours,
     'source': source_behaviours,
   }
   foreach suite, names : behaviours
     foreach name : names
-      program = executable(suite + '_' + name, suite / name + '.c', dependencies: fixture_dep)
+      program = executable(suite + '_' + name, suite / name + '.c',
+        dependencies: name == 'allocation' ? [fixture_dep, allocations_dep] : fixture_dep,
+      )
       test(name, program,
         suite: suite,
         timeout: 300,

@@ -41,6 +41,7 @@ is_provided() {
     g++) has_program "${CXX:-c++}" ;;
     ninja-build) has_program ninja ;;
     redis-server) has_program "${REDIS_SERVER:-redis-server}" ;;
+    prometheus) has_program promtool ;;
     qemu-user) has_program qemu-aarch64 ;;
     gcc-aarch64-linux-gnu) has_program aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) has_header gnu/stubs-lp64.h aarch64-linux-gnu-gcc ;;
@@ -77,10 +78,12 @@ need_packages() {
     quietly "${as_root[@]}" apt-get update || true
     quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install --yes --no-install-recommends "${missing[@]}" || die "$advice"
-    if [[ " ${missing[*]} " == *" redis-server "* && -d /run/systemd/system ]]; then
-        say "that also started a Redis service, which nothing here uses. To stop it:" \
-            "systemctl disable --now redis-server"
-    fi
+    for package in "${missing[@]}"; do
+        if [[ $package =~ ^(redis-server|prometheus)$ && -d /run/systemd/system ]]; then
+            say "that also started the $package service, which nothing here uses. To stop it:" \
+                "systemctl disable --now $package"
+        fi
+    done
 }
 
 # from_conda_forge PREFIX ARGUMENT...: fills PREFIX once. Fails if that cannot be done.

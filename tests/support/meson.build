@@ -22,11 +22,18 @@ redis_server_dep = declare_dependency(
   include_directories: include_directories('.'),
 )
 
+# Not in a library, from which every program would take its malloc.
+allocations_dep = declare_dependency(
+  sources: files('allocations.c'),
+  dependencies: cc.find_library('dl', required: false),
+)
+
 fixture_sources = files(
   'background.c',
   'buffer.c',
   'child.c',
   'client.c',
+  'commands.c',
   'fixture.c',
   'keys.c',
   'listener.c',

@@ -1,0 +1,12 @@
+commands_behaviours = [
+  'allocation',
+  'cluster',
+  'coherence',
+  'expiry',
+  'memory',
+  'random_mix',
+  'reading',
+  'replies',
+  'uncached',
+  'writing',
+]
