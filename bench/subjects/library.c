@@ -13,15 +13,6 @@ static void *open_cache(const struct keyset *keys, size_t threads)
     return cache_open_full(keys);
 }
 
-HIT_FUNCTION first_byte_and_release(l1_status status, l1_value *value)
-{
-    if (__builtin_expect(status != L1_OK, 0))
-        cache_require(status, "a timed read");
-    unsigned char first = *(const unsigned char *)value->data;
-    l1_release(value);
-    return first;
-}
-
 HIT_FUNCTION hit(void *cache, l1_bytes key)
 {
     l1_value value;

@@ -7,6 +7,7 @@ extern "C" {
 #endif
 
 #include "common/fatal.h"
+#include "harness/cache.h"
 #include "harness/keyset.h"
 #include "harness/placement.h"
 
@@ -61,6 +62,15 @@ hit_loop(hit_fn *hit, void *reader, const char *keys, size_t key_len, size_t cou
 }
 
 #define HIT_FUNCTION static inline __attribute__((always_inline)) unsigned char
+
+HIT_FUNCTION first_byte_and_release(l1_status status, l1_value *value)
+{
+    if (__builtin_expect(status != L1_OK, 0))
+        cache_require(status, "a timed read");
+    unsigned char first = *(const unsigned char *)value->data;
+    l1_release(value);
+    return first;
+}
 
 /* For the function that holds a peer's loop: inlines the rest too, such as its hash function. */
 #define READ_FUNCTION static __attribute__((flatten)) uint64_t

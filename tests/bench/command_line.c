@@ -110,6 +110,8 @@ static void every_scenario_runs_on_a_private_redis(void **state)
         {"sizes --case zipf --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"mget " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"source-hits --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
+        {"field-hits --case zipf --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
+        {"commands " BRIEF_ROUNDS, "dropping", "next_gone_ns"},
         {"churn " BRIEF_ROUNDS, "seen", "reads_per_s"},
         {"misses --threads 3 " BRIEF_ROUNDS, "cases", "speedup"},
         {"invalidation " BRIEF_ROUNDS, "cases", "writes"},

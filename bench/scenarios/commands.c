@@ -1,0 +1,396 @@
+/* Cached commands: their hits, their misses, and a key with very many results. */
+#include "scenarios/call_race.h"
+#include "scenarios/hit_race.h"
+#include "scenarios/scenario.h"
+
+#include "common/meters.h"
+#include "common/progress.h"
+#include "harness/cache.h"
+#include "harness/commands.h"
+#include "harness/target.h"
+#include "harness/timed_run.h"
+
+#include <allocations.h>
+#include <math.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    FILLING_THREADS = 64, /* commands have no batch form, so a crowd does the pipelining */
+    STORES_PER_BATCH = 1000,
+    FEW_FIELDS = 10,
+    MANY_FIELDS = 10000
+};
+
+/* ---- A keyset's values as fields of hashes, which go when the private server is flushed ---- */
+
+struct field {
+    l1_bytes hash, name;
+};
+
+typedef struct field field_fn(l1_bytes key);
+
+/* The key itself may hold the string that l1_get reads. */
+static inline struct field in_own_hash(l1_bytes key)
+{
+    return (struct field){{(const char *)key.data + 1, key.len - 1}, l1_str("value")};
+}
+
+static inline struct field in_one_hash(l1_bytes key)
+{
+    return (struct field){l1_str("everyone"), key};
+}
+
+static void store_fields(const struct keyset *keys, size_t count, field_fn *field_of)
+{
+    redisContext *redis = target_connect();
+    char *value = must_allocate(keys->value_len, 1);
+    for (size_t i = 0; i < count; i++) {
+        struct field field = field_of(keyset_key(keys, i));
+        subject_value(keys, i, value);
+        command_append(
+            redis, (l1_bytes[]){l1_str("HSET"), field.hash, field.name, {value, keys->value_len}},
+            4);
+        if (i % STORES_PER_BATCH == STORES_PER_BATCH - 1 || i == count - 1)
+            command_discard_replies(redis, i % STORES_PER_BATCH + 1);
+    }
+    free(value);
+    redisFree(redis);
+}
+
+HIT_FUNCTION read_field(l1_cache *cache, struct field field)
+{
+    l1_value value;
+    return first_byte_and_release(l1_hget(cache, field.hash, field.name, &value), &value);
+}
+
+struct filling {
+    l1_cache *cache;
+    const struct keyset *keys;
+    size_t count;
+    field_fn *field_of;
+    atomic_size_t next;
+};
+
+static size_t fill_step(void *context, size_t thread)
+{
+    (void)thread;
+    struct filling *filling = context;
+    size_t number = filling->next++;
+    if (number >= filling->count)
+        return 0;
+    read_field(filling->cache, filling->field_of(keyset_key(filling->keys, number)));
+    return 1;
+}
+
+/* Stores the first `count` values, and opens a cache that holds them. */
+static l1_cache *open_with_fields(const struct keyset *keys, size_t count, field_fn *field_of)
+{
+    store_fields(keys, count, field_of);
+    struct filling filling = {target_open_cache(2 * cache_budget_for(keys), 0), keys, count,
+                              field_of, 0};
+    struct timed_run run = {fill_step, &filling, .threads = FILLING_THREADS};
+    while (filling.next < count) {
+        progress_detail("filling the cache, %zu%%", filling.next * 100 / count);
+        run_for(&run, 1);
+    }
+    if (cache_stats(filling.cache).evictions > 0)
+        fatal("the cache did not keep all %zu fields; raise --memory", count);
+    return filling.cache;
+}
+
+/* ---- l1_hget against l1_get ---- */
+
+#define FIELD_SUBJECT(layout, label)                                                               \
+    static void *open_##layout(const struct keyset *keys, size_t threads)                          \
+    {                                                                                              \
+        (void)threads;                                                                             \
+        return open_with_fields(keys, keys->count, layout);                                        \
+    }                                                                                              \
+    HIT_FUNCTION hit_##layout(void *cache, l1_bytes key)                                           \
+    {                                                                                              \
+        return read_field(cache, layout(key));                                                     \
+    }                                                                                              \
+    static uint64_t read_##layout(void *cache, size_t thread, const char *keys, size_t key_len,    \
+                                  size_t count)                                                    \
+    {                                                                                              \
+        (void)thread;                                                                              \
+        return hit_loop(hit_##layout, cache, keys, key_len, count);                                \
+    }                                                                                              \
+    static struct subject subject_##layout(void)                                                   \
+    {                                                                                              \
+        struct subject subject = l1_get_subject;                                                   \
+        subject.name = label;                                                                      \
+        subject.configuration = "l1_hget";                                                         \
+        subject.open = open_##layout;                                                              \
+        subject.read = read_##layout;                                                              \
+        return subject;                                                                            \
+    }
+
+FIELD_SUBJECT(in_own_hash, "many-hashes")
+FIELD_SUBJECT(in_one_hash, "one-hash")
+
+static const char *run_field_hits(const struct settings *settings, report *results)
+{
+    const struct subject layouts[] = {subject_in_own_hash(), subject_in_one_hash()};
+    const struct subject *const peers[] = {&layouts[0], &layouts[1], NULL};
+    return hit_race_standard_keys(
+        (struct hit_race){settings, results, &l1_get_subject, peers, .peers_are_ours = true});
+}
+
+/* ---- HGETALL of a small hash and of a large one ---- */
+
+static const size_t hash_sizes[] = {FEW_FIELDS, MANY_FIELDS};
+
+static struct field in_small_hash(l1_bytes key)
+{
+    return (struct field){l1_str("small"), key};
+}
+
+static struct field in_large_hash(l1_bytes key)
+{
+    return (struct field){l1_str("large"), key};
+}
+
+static field_fn *const hash_layouts[] = {in_small_hash, in_large_hash};
+
+struct whole_reads {
+    const struct settings *settings;
+    l1_cache *cache;
+    size_t running;
+    size_t allocations[2];
+};
+
+static void read_whole(l1_cache *cache, l1_bytes hash, size_t fields)
+{
+    l1_value map;
+    l1_status status = l1_hgetall(cache, hash, &map);
+    if (status != L1_OK)
+        cache_require(status, "l1_hgetall");
+    if (l1_reply_count(l1_reply_of(&map)) != 2 * fields)
+        fatal("l1_hgetall did not return %zu fields", fields);
+    l1_release(&map);
+}
+
+/* A thread's first read sets up its share of the cache, so allocations count from its second. */
+static size_t whole_step(void *context, size_t thread)
+{
+    (void)thread;
+    struct whole_reads *reads = context;
+    l1_bytes hash = hash_layouts[reads->running](l1_str("")).hash;
+    read_whole(reads->cache, hash, hash_sizes[reads->running]);
+    size_t before = count_allocations();
+    for (size_t i = 1; i < HITS_PER_STEP; i++)
+        read_whole(reads->cache, hash, hash_sizes[reads->running]);
+    reads->allocations[reads->running] += count_allocations() - before;
+    return HITS_PER_STEP;
+}
+
+static double take_whole_turn(void *context, size_t contender, size_t round)
+{
+    (void)round;
+    struct whole_reads *reads = context;
+    reads->running = contender;
+    struct timed_run run = {whole_step, reads, .threads = 1};
+    run_for(&run, WARM_UP_SHARE * reads->settings->round_time);
+    return run_for(&run, reads->settings->round_time).ns_each;
+}
+
+static void time_whole_hashes(const struct settings *settings, report *results)
+{
+    progress_stage("hgetall");
+    struct keyset names = keyset_make("field:", KEY_DIGITS, MANY_FIELDS, DEFAULT_VALUE_SIZE);
+    for (size_t i = 0; i < 2; i++)
+        store_fields(&names, hash_sizes[i], hash_layouts[i]);
+    keyset_free(&names);
+    struct whole_reads reads = {settings, .cache = target_open_cache(0, 0)};
+    struct standing standings[2];
+    play_rounds(take_whole_turn, &reads, 2, settings->rounds, standings);
+    for (size_t i = 0; i < 2; i++) {
+        report_fields *row = report_row(results, "hgetall");
+        report_number(row, "fields", (double)hash_sizes[i]);
+        report_number(row, "hit_ns", standings[i].ns);
+        report_number(row, "relative", standings[i].speedup.median);
+        report_number(row, "allocations",
+                      CAN_COUNT_ALLOCATIONS ? (double)reads.allocations[i] : NAN);
+        report_number(row, "fetches", (double)cache_stats(reads.cache).fetches / 2);
+    }
+    l1_close(reads.cache);
+}
+
+/* ---- Commands that go to Redis ---- */
+
+static struct field field_for(const struct call *call)
+{
+    return in_own_hash(keyset_key(call->keys, call->first));
+}
+
+static void hget_cached(const struct call *call)
+{
+    read_field(call->cache, field_for(call));
+}
+
+static void append_hget(const struct call *call)
+{
+    struct field field = field_for(call);
+    command_append(call->redis, (l1_bytes[]){l1_str("HGET"), field.hash, field.name}, 3);
+}
+
+static void hget_bare(const struct call *call)
+{
+    append_hget(call);
+    command_discard_replies(call->redis, 1);
+}
+
+static void hget_tracked(const struct call *call)
+{
+    command_append(call->redis, (l1_bytes[]){l1_str("CLIENT"), l1_str("CACHING"), l1_str("YES")},
+                   3);
+    append_hget(call);
+    command_append(call->redis, (l1_bytes[]){l1_str("PTTL"), field_for(call).hash}, 2);
+    command_discard_replies(call->redis, 3);
+}
+
+/* On whichever of a cache and a connection the client has. */
+static void send_words(const struct call *call, const l1_bytes *words, size_t count)
+{
+    if (!call->cache) {
+        command_append(call->redis, words, count);
+        command_discard_replies(call->redis, 1);
+        return;
+    }
+    l1_value reply;
+    cache_require(l1_command(call->cache, words, count, &reply), "l1_command");
+    l1_release(&reply);
+}
+
+static void send_hrandfield(const struct call *call)
+{
+    send_words(call, (l1_bytes[]){l1_str("HRANDFIELD"), field_for(call).hash}, 2);
+}
+
+static void send_hset(const struct call *call)
+{
+    struct field field = field_for(call);
+    send_words(call, (l1_bytes[]){l1_str("HSET"), field.hash, field.name, call->value}, 4);
+}
+
+static void time_round_trips(const struct keyset *keys, const struct settings *settings,
+                             report *results)
+{
+    static const struct client clients[] = {{"libl1cache", send_hset, .kind = LIBRARY},
+                                            {"bare", send_hset, .kind = BARE_HIREDIS},
+                                            {"libl1cache", send_hrandfield, .kind = LIBRARY},
+                                            {"bare", send_hrandfield, .kind = BARE_HIREDIS},
+                                            {"libl1cache", hget_cached, .kind = LIBRARY},
+                                            {"bare", hget_bare, .kind = BARE_HIREDIS},
+                                            {"tracked", hget_tracked, .kind = TRACKED_HIREDIS}};
+    /* Writes come first: later, each would also have Redis forget its key's readers. */
+    static const struct call_case cases[] = {
+        {"hset", 1, &clients[0], .peers = {&clients[1]}},
+        {"hrandfield", 1, &clients[2], .peers = {&clients[3]}},
+        {"hget", 1, &clients[4], .peers = {&clients[5], &clients[6]}}};
+    store_fields(keys, keys->count, in_own_hash);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        call_race_run(&cases[i], keys, settings, results);
+    call_race_finish(results);
+}
+
+/* ---- The invalidation behind that of a key with very many results ---- */
+
+static bool is_cached(l1_cache *cache, l1_bytes key)
+{
+    l1_value value;
+    l1_status status = l1_peek(cache, key, &value);
+    l1_release(&value);
+    return status != L1_NOT_CACHED;
+}
+
+/* One packet changes the hash and then another key. The clock stops when that one has left L1. */
+static double time_next_invalidation(const struct keyset *keys, size_t results)
+{
+    l1_bytes next = l1_str("next");
+    redisContext *redis = target_connect();
+    freeReplyObject(command_reply(redis, "SET next 1"));
+    l1_cache *cache = open_with_fields(keys, results, in_one_hash);
+    while (!is_cached(cache, next)) {
+        l1_value value;
+        first_byte_and_release(l1_get(cache, next, &value), &value);
+    }
+    l1_bytes hash = in_one_hash(next).hash;
+    command_append(redis, (l1_bytes[]){l1_str("HSET"), hash, next, next}, 4);
+    command_append(redis, (l1_bytes[]){l1_str("DEL"), next}, 2);
+    uint64_t start_ns = now_ns();
+    command_discard_replies(redis, 2);
+    while (is_cached(cache, next))
+        sched_yield();
+    double elapsed_ns = (double)(now_ns() - start_ns);
+    l1_close(cache);
+    redisFree(redis);
+    return elapsed_ns;
+}
+
+static double take_dropping_turn(void *keys, size_t contender, size_t round)
+{
+    (void)round;
+    return time_next_invalidation(keys, contender ? ((struct keyset *)keys)->count : 1);
+}
+
+static void time_dropping(struct keyset *keys, const struct settings *settings, report *results)
+{
+    progress_stage("dropping");
+    struct standing standings[2];
+    play_rounds(take_dropping_turn, keys, 2, settings->rounds, standings);
+    for (size_t i = 0; i < 2; i++) {
+        report_fields *row = report_row(results, "dropping");
+        report_number(row, "results", i ? (double)keys->count : 1);
+        report_number(row, "next_gone_ns", standings[i].ns);
+    }
+    report_note(results, "next_gone_ns: from sending a write to the hash and then one to another "
+                         "key, until that key has left L1.");
+}
+
+static const char *run_commands(const struct settings *settings, report *results)
+{
+    const char *only = settings->only_case;
+    struct keyset keys =
+        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, settings->value_size);
+    if (is_selected(only, "whole"))
+        time_whole_hashes(settings, results);
+    if (!only || only[0] == 'h')
+        time_round_trips(&keys, settings, results);
+    if (is_selected(only, "dropping"))
+        time_dropping(&keys, settings, results);
+    keyset_free(&keys);
+    return NULL;
+}
+
+const struct scenario field_hits_scenario = {
+    .name = "field-hits",
+    .summary = "l1_hget hits against l1_get hits",
+    .method = "The cases of `hits`, where each peer reads the same values through l1_hget: from a\n"
+              "hash for each, or as the fields of one hash. So `speedup` is what a hit through\n"
+              "l1_hget costs, in l1_get hits.\n",
+    .options = "case peer threads keys value-size memory no-huge-pages rounds round-time",
+    .cases = "hot zipf uniform",
+    .peers = "many-hashes one-hash",
+    .defaults = {.value_size = DEFAULT_VALUE_SIZE, .rounds = DEFAULT_ROUNDS, .round_time = 0.1},
+    .run = run_field_hits};
+
+const struct scenario commands_scenario = {
+    .name = "commands",
+    .summary = "hits on large replies, commands against hiredis, and keys with many results",
+    .method =
+        "whole: l1_hgetall hits on hashes of 10 and of 10,000 fields. hset, hrandfield and hget:\n"
+        "a write, a read that is never cached and a miss, timed as in `misses`. dropping: how\n"
+        "soon the next invalidation lands, behind that of a hash with 1 or --keys cached fields.\n",
+    .options = "case peer keys value-size rounds round-time",
+    .cases = "whole hset-same-core hset-other-core hrandfield-same-core hrandfield-other-core "
+             "hget-same-core hget-other-core dropping",
+    .peers = "bare tracked",
+    .defaults = {.keys = 100000,
+                 .value_size = DEFAULT_VALUE_SIZE,
+                 .rounds = DEFAULT_ROUNDS,
+                 .round_time = 0.2},
+    .run = run_commands};
