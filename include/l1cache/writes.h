@@ -90,9 +90,9 @@ L1_API l1_status l1_source_delete_from_origin(l1_source *source, l1_bytes key);
 /*
  * Adds to a counter, which is a 64-bit signed number in decimal, as for Redis's INCRBY. It starts
  * from the key's pending write, or else from the origin's value, or else from 0, and is flushed as
- * a total. So it needs a loader, and may block for as long as a read. `total` may be NULL. The
- * source's invalidations make it ask the origin again, but a total that is pending by then
- * overwrites whatever the origin was given directly.
+ * a total. So it needs a loader, and may block for as long as a read. `total` may be NULL. Its load
+ * is fenced like any other (G6), but a total that is pending by then overwrites whatever the origin
+ * was given directly.
  *
  * Errors are those of l1_source_put and l1_source_get, with L1_ERR_INVALID for a source that is not
  * write-behind, a value that is no such number, and an overflow. After L1_OK it counts exactly

@@ -101,19 +101,6 @@ struct query *backlog_find(l1_source *source, l1_bytes key, struct batch *batch)
     return query;
 }
 
-struct change *backlog_revoke_start(l1_source *source, l1_bytes key, uint64_t deadline,
-                                    struct batch *batch)
-{
-    l1_bytes trace;
-    char *memory = backlog_traces(source, &key, 1, &trace);
-    if (memory == NULL)
-        return NULL;
-    struct change *change =
-        change_by_script(source->cache, EVAL(START_REVOKE_LUA, 1, trace), deadline, batch);
-    free(memory);
-    return change;
-}
-
 /* ---- Its size ---- */
 
 static struct script_call state_call(const l1_source *source)

@@ -55,10 +55,6 @@ l1_write backlog_decode(l1_bytes key, l1_bytes record);
 /* As query_start. Its text is the key's record, and L1_NOT_STORED means that there is none. */
 struct query *backlog_find(l1_source *source, l1_bytes key, struct batch *batch);
 
-/* As change_by_script. Fences a counter's start, as the companion's removal fences a load. */
-struct change *backlog_revoke_start(l1_source *source, l1_bytes key, uint64_t deadline,
-                                    struct batch *batch);
-
 struct backlog_state {
     uint64_t latest_version, pending, set_aside;
     uint64_t oldest_version, oldest_age_ms; /* of the writes that are not set aside; 0 if none */

@@ -37,14 +37,20 @@ static struct terms terms_of(const l1_load *load)
     return ttl != 0 ? (struct terms){ms_of_ttl(ttl), {ABSENCE_RECORD}} : (struct terms){.ms = 1};
 }
 
+static bool needs_verdict(const l1_load *load)
+{
+    return is_to_be_stored(load) ||
+           (load->needs_verdict && (load->outcome == L1_OK || load->outcome == L1_NOT_FOUND));
+}
+
 static bool needs_tagging(const l1_load *load)
 {
-    return load->tag_count != 0 && is_to_be_stored(load) && !load_is_offline(load);
+    return load->tag_count != 0 && needs_verdict(load) && !load_is_offline(load);
 }
 
 static void send_tags(l1_load *load, struct batch *batch)
 {
-    if (is_to_be_stored(load))
+    if (needs_verdict(load))
         load->terms = terms_of(load);
     if (needs_tagging(load))
         load->query = tags_attach(load->source,
@@ -68,8 +74,8 @@ static void send_result(l1_load *load, uint64_t tagging_began, struct batch *bat
         (needs_tagging(load) && !tags_await(source, load->query, tagging_began, load->deadline)) ||
         invalidation_is_pending(source, load->key);
     source_count(source, COUNT_FENCED, overtaken && is_to_be_stored(load));
-    if (is_to_be_stored(load) && !overtaken)
-        load->change = lease_store(load, batch);
+    if (needs_verdict(load) && !overtaken)
+        load->change = is_to_be_stored(load) ? lease_store(load, batch) : lease_return(load, batch);
     if (load->change == NULL)
         lease_release(load, batch);
 }
@@ -81,8 +87,9 @@ static void take_receipt(l1_load *load, struct batch *batch)
     if (change == NULL)
         return;
     l1_status status = outage_await(source, &change->request, load->deadline);
-    load->stored = status == L1_OK && change->integer != 0;
-    source_count(source, COUNT_FENCED, status == L1_OK && !load->stored);
+    load->was_current = status == L1_OK && change->integer != 0;
+    load->stored = load->was_current && is_to_be_stored(load);
+    source_count(source, COUNT_FENCED, status == L1_OK && !load->was_current);
     request_release(&change->request);
     if (status < 0 && status != L1_ERR_TIMEOUT)
         lease_release(load, batch);

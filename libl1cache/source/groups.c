@@ -9,7 +9,6 @@
 struct sweep {
     l1_source *source;
     l1_bytes prefix;
-    size_t stem_len; /* in the names that are scanned, before the key */
 };
 
 /* A prefix can cover these, if key_prefix shares it. */
@@ -31,8 +30,7 @@ static l1_status sweep_page(const struct scan *scan, const l1_bytes *names, size
         l1_bytes keys[REQUESTS_AT_ONCE];
         size_t size = 0;
         for (; next < count && size < REQUESTS_AT_ONCE; next++) {
-            size_t skipped = min_u64(sweep->stem_len, names[next].len);
-            l1_bytes key = {(const char *)names[next].data + skipped, names[next].len - skipped};
+            l1_bytes key = names[next];
             companion_to_key(&key);
             if (name_starts_with(key, sweep->prefix) && !is_sources_own(sweep->source, key))
                 keys[size++] = key;
@@ -42,36 +40,24 @@ static l1_status sweep_page(const struct scan *scan, const l1_bytes *names, size
     return status;
 }
 
-/* One pass over the names that are `start` and then match `ending`. `start` ends in the prefix. */
-static l1_status sweep(l1_source *source, l1_bytes prefix, l1_bytes start, const char *ending,
-                       uint64_t deadline)
+/* One pass over the names that are the prefix and then match `ending`. */
+static l1_status sweep(l1_source *source, l1_bytes prefix, const char *ending, uint64_t deadline)
 {
-    char *pattern = malloc(2 * start.len + strlen(ending) + 1);
+    char *pattern = malloc(2 * prefix.len + strlen(ending) + 1);
     if (pattern == NULL)
         return error_no_memory();
     char *end = pattern;
-    for (size_t i = 0; i < start.len; i++) {
-        char byte = ((const char *)start.data)[i];
+    for (size_t i = 0; i < prefix.len; i++) {
+        char byte = ((const char *)prefix.data)[i];
         if (byte != '\0' && strchr("*?[]\\", byte) != NULL)
             *end++ = '\\';
         *end++ = byte;
     }
     end = stpcpy(end, ending);
-    struct sweep what = {source, prefix, start.len - prefix.len};
+    struct sweep what = {source, prefix};
     l1_status status = scan_keys(&(struct scan){source, deadline, sweep_page, &what},
                                  (l1_bytes){pattern, (size_t)(end - pattern)});
     free(pattern);
-    return status;
-}
-
-/* A counter that is about to start has only a trace to be found by. */
-static l1_status sweep_traces(l1_source *source, l1_bytes prefix, uint64_t deadline)
-{
-    l1_bytes start;
-    char *memory = backlog_traces(source, &prefix, 1, &start);
-    l1_status status =
-        memory != NULL ? sweep(source, prefix, start, "*", deadline) : L1_ERR_NO_MEMORY;
-    free(memory);
     return status;
 }
 
@@ -82,14 +68,11 @@ static l1_status sweep_traces(l1_source *source, l1_bytes prefix, uint64_t deadl
  */
 static l1_status invalidate_prefix(l1_source *source, l1_bytes prefix, uint64_t deadline)
 {
-    l1_status status =
-        source_has(source, L1_WRITE_BEHIND) ? sweep_traces(source, prefix, deadline) : L1_OK;
+    l1_status status = sweep(source, prefix, "*~l1~??", deadline);
     if (status == L1_OK)
-        status = sweep(source, prefix, prefix, "*~l1~??", deadline);
-    if (status == L1_OK)
-        status = sweep(source, prefix, prefix, "*", deadline);
+        status = sweep(source, prefix, "*", deadline);
     if (status == L1_OK && topology_is_cluster(source->cache->topology))
-        status = sweep(source, prefix, prefix, "*", deadline);
+        status = sweep(source, prefix, "*", deadline);
     return status;
 }
 

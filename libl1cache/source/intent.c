@@ -18,7 +18,8 @@ l1_status intent_begin(const struct put *put, struct intent *intent, uint64_t de
 {
     l1_source *source = put->source;
     *intent = (struct intent){.tag_stamp = 0};
-    if (!put_is_cached(put))
+    /* For write-behind it also shows that the key may be written, before the write is accepted. */
+    if (!put_is_cached(put) && !source_has(source, L1_WRITE_BEHIND))
         return L1_OK;
     if (outage_stops_writes(source, put->key))
         return source_is_down(source);
@@ -26,11 +27,13 @@ l1_status intent_begin(const struct put *put, struct intent *intent, uint64_t de
         intent->tag_stamp = tags_watch(source, deadline);
 
     struct record record = record_of_intent(random_seed());
+    /* The lease may be for this counter's start, which every increment would then put off. */
+    l1_bytes spares_lease = put->kind == PUT_COUNTER ? WORD("1") : WORD("0");
     struct batch batch = BATCH_INIT(batch);
     struct change *change =
         change_by_script(source->cache,
                          EVAL(INTENT_BEGIN_LUA, 2, put->key, put->companion.bytes,
-                              l1_str(record.text), WORD(INTENT_MS)),
+                              l1_str(record.text), WORD(INTENT_MS), spares_lease),
                          deadline, &batch);
     if (change == NULL)
         return L1_ERR_NO_MEMORY;
@@ -41,7 +44,7 @@ l1_status intent_begin(const struct put *put, struct intent *intent, uint64_t de
         memcpy(intent->digest, change->text, sizeof change->text);
     }
     request_release(&change->request);
-    return status;
+    return status < 0 ? status : L1_OK;
 }
 
 /* L1_NOT_STORED if its tags did not allow it. */
@@ -74,8 +77,9 @@ void intent_finish(const struct put *put, const struct intent *intent, l1_bytes 
                    uint64_t deadline)
 {
     l1_source *source = put->source;
-    l1_status status =
-        intent->record.text[0] != '\0' ? cache_value(put, intent, value, deadline) : L1_NOT_STORED;
+    l1_status status = intent->record.text[0] != '\0' && put_is_cached(put)
+                           ? cache_value(put, intent, value, deadline)
+                           : L1_NOT_STORED;
     if (status < 0)
         source_note_cache_failure(source);
     unsigned steps = INVALIDATE_FILTER | (status != L1_OK ? INVALIDATE_KEYS : 0);

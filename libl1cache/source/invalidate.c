@@ -99,7 +99,7 @@ struct fill *invalidation_fetch_unless_pending(l1_source *source, l1_bytes key, 
 
 /* ---- Sending ---- */
 
-#define CHANGES_PER_KEY 3
+#define CHANGES_PER_KEY 2
 
 /* Returns how many it has sent, or none if one of their servers is down. */
 static size_t send_key(l1_source *source, l1_bytes key, unsigned steps, uint64_t deadline,
@@ -113,10 +113,6 @@ static size_t send_key(l1_source *source, l1_bytes key, unsigned steps, uint64_t
     size_t count = 0;
     if (adds)
         changes[count++] = filter_add(source, key, deadline, batch);
-    /* No counter can start while the backlog is down, and few starts outlast that. */
-    if (deletes && source_has(source, L1_WRITE_BEHIND) &&
-        !outage_stops_writes(source, source->backlog.keys[BACKLOG_RECORDS]))
-        changes[count++] = backlog_revoke_start(source, key, deadline, batch);
     if (deletes)
         changes[count++] = change_by_command(source->cache, COMMAND(WORD("DEL"), key),
                                              REVOKE_BY_DEL, deadline, batch);

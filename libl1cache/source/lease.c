@@ -78,10 +78,15 @@ struct change *lease_store(const l1_load *load, struct batch *batch)
                   load->terms.ms, batch);
 }
 
+struct change *lease_return(const l1_load *load, struct batch *batch)
+{
+    return finish(load, "release", WORD(""), "", 0, batch);
+}
+
 void lease_release(const l1_load *load, struct batch *batch)
 {
     /* If memory ran out, the lease ends by its TTL. */
-    struct change *change = finish(load, "release", WORD(""), "", 0, batch);
+    struct change *change = lease_return(load, batch);
     if (change != NULL)
         request_release(&change->request);
 }

@@ -24,6 +24,9 @@ struct change *lease_renew(const l1_load *load, struct batch *batch);
 /* Stores the load's result, on its terms. The integer says whether it did. */
 struct change *lease_store(const l1_load *load, struct batch *batch);
 
+/* Stores nothing, but the integer says whether it could have. */
+struct change *lease_return(const l1_load *load, struct batch *batch);
+
 /* Gives the lease up, if it is ours; so it is safe after a claim whose outcome is unknown. */
 void lease_release(const l1_load *load, struct batch *batch);
 

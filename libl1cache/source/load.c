@@ -23,7 +23,7 @@ static void destroy(l1_load *load)
     free(load);
 }
 
-l1_load *load_new_unlisted(l1_source *source, l1_bytes key)
+static l1_load *create(l1_source *source, l1_bytes key)
 {
     l1_load *load = calloc(1, sizeof *load);
     if (load == NULL || !companion_name_init(&load->lease.companion, key)) {
@@ -42,7 +42,7 @@ l1_load *load_new_unlisted(l1_source *source, l1_bytes key)
 
 l1_load *load_new(l1_source *source, l1_bytes key)
 {
-    l1_load *load = load_new_unlisted(source, key);
+    l1_load *load = create(source, key);
     if (load == NULL)
         return NULL;
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, source->loads, load->key.data, (unsigned)key.len,

@@ -32,6 +32,7 @@ struct l1_load {
     uint64_t tag_stamp;
     struct terms terms;
     bool is_refresh;
+    bool needs_verdict;  /* on whether it was overtaken, even if it is not to be stored */
     uint64_t due_before; /* a queued refresh is for a value that is fresh no longer than this */
     uint64_t deadline, began;
 
@@ -45,7 +46,7 @@ struct l1_load {
     l1_bytes *tags;           /* room for L1_MAX_TAGS, each from malloc */
     size_t tag_count;
     bool may_be_outdated; /* by a pending write that could not be looked for */
-    bool do_not_store, stored, ran_out_of_time;
+    bool do_not_store, stored, was_current, ran_out_of_time;
 };
 
 static inline bool load_is_offline(const l1_load *load)
@@ -64,9 +65,6 @@ static inline bool load_is_inherited(const l1_load *load)
 {
     return load->depth != fork_depth();
 }
-
-/* Returns its one reference, or NULL with the error set. No other reader knows of it. */
-l1_load *load_new_unlisted(l1_source *source, l1_bytes key);
 
 /* ---- With the source's lock held ---- */
 

@@ -103,8 +103,7 @@ static void call_loader(l1_source *source, l1_load **loads, size_t count)
         take_outcome(loads[i], returned, true);
 }
 
-/* Returns the time that it took. */
-static uint64_t run_loader(l1_source *source, l1_load **loads, size_t count)
+uint64_t loading_run(l1_source *source, l1_load **loads, size_t count)
 {
     struct frame frame = {source, frames};
     frames = &frame;
@@ -115,12 +114,6 @@ static uint64_t run_loader(l1_source *source, l1_load **loads, size_t count)
 
     uint64_t took = clock_now() - loads[0]->began;
     account(source, loads, count, took);
-    return took;
-}
-
-uint64_t loading_run(l1_source *source, l1_load **loads, size_t count)
-{
-    uint64_t took = run_loader(source, loads, count);
     for (size_t i = 0; i < count; i++) {
         loads[i]->ran_out_of_time = l1_load_time_left_ms(loads[i]) <= 1;
         loads[i]->deadline = time_after(loads[i]->deadline, took);
@@ -131,32 +124,6 @@ uint64_t loading_run(l1_source *source, l1_load **loads, size_t count)
     else
         deliver(source, loads, count);
     return took;
-}
-
-l1_status loading_read_origin(l1_source *source, l1_bytes key, uint64_t *deadline, l1_load **result)
-{
-    l1_load *load = *result = load_new_unlisted(source, key);
-    if (load == NULL)
-        return L1_ERR_NO_MEMORY;
-    load->deadline = *deadline;
-    bool wants_permit = !loading_is_nested(source);
-    pthread_mutex_lock(&source->lock);
-    l1_status status = wants_permit ? guard_enter(source, *deadline) : L1_OK;
-    load->has_permit = wants_permit && status == L1_OK;
-    pthread_mutex_unlock(&source->lock);
-    if (status == L1_OK)
-        status = guard_pace(source, 1, false, *deadline, *deadline);
-    source_count(source, status == L1_OK ? COUNT_LOADS : COUNT_REFUSALS, 1);
-    if (status == L1_OK) {
-        if (source_has(source, L1_USE_TAGS))
-            load->tag_stamp = tags_watch(source, *deadline);
-        load->began = clock_now();
-        *deadline = time_after(*deadline, run_loader(source, result, 1));
-        status = load->outcome < 0 ? error_raise(&load->failure) : load->outcome;
-    }
-    if (!load_is_inherited(load))
-        load_end(load);
-    return status;
 }
 
 /* ---- Tickets ---- */

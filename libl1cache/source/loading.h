@@ -7,13 +7,6 @@
 /* Runs the loader for loads that were admitted, and ends them. Returns the time spent in it. */
 uint64_t loading_run(l1_source *source, l1_load **loads, size_t count);
 
-/*
- * Asks the origin alone, under the limits, and stores nothing. The time in the loader is added to
- * *deadline. Returns the outcome, and *result is for the caller to release unless it is NULL.
- */
-l1_status loading_read_origin(l1_source *source, l1_bytes key, uint64_t *deadline,
-                              l1_load **result);
-
 /* Whether the calling thread is inside this source's loader: at all, and for the key. */
 bool loading_is_nested(const l1_source *source);
 bool loading_is_own(l1_source *source, l1_bytes key);

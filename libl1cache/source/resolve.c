@@ -227,6 +227,7 @@ static void take_on(struct call *call, struct want *want, uint64_t now)
     } else if (want->leads) {
         want->load->snapshot = want->snapshot;
         want->load->deadline = call->deadline;
+        want->load->needs_verdict = (call->how->flags & READ_FENCED) != 0;
         want->load->is_refresh = want_is_servable(want, now);
         want->snapshot = NULL;
         /* Without a claim, nothing else would notice a load that has ended since we asked L1. */

@@ -69,6 +69,8 @@ void want_take_result(struct call *call, struct want *want, const l1_load *load)
             want_end(call, want, L1_NOT_FOUND);
         want->value->stale = load->may_be_outdated && want->value->status >= 0;
         source_count(call->source, COUNT_STALE_SERVES, want->value->stale);
+        if (has_flag(call, READ_FENCED) && !load->was_current && want->value->status >= 0)
+            want->value->stale = true;
     } else if (load->outcome < 0) {
         error_raise(&load->failure);
         want_give_up(call, want);

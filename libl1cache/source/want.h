@@ -4,6 +4,9 @@
 
 #include "source/load.h"
 
+/* A flag of our own for l1_read_options: a result that was overtaken is marked stale. */
+#define READ_FENCED (UINT32_C(1) << 31)
+
 struct want {
     l1_bytes key;
     /* Until it is done, this may hold an old value to fall back on. */

@@ -8,10 +8,13 @@
 #include <inttypes.h>
 
 #include "base/random.h"
+#include "base/value.h"
 #include "source/invalidate.h"
 #include "source/loading.h"
 #include "source/outage.h"
+#include "source/resolve.h"
 #include "source/scripts.h"
+#include "source/want.h"
 
 #define FIRST_PAUSE (200 * MICROSECOND)
 #define LONGEST_PAUSE (20 * MILLISECOND)
@@ -21,10 +24,12 @@ enum verdict {
     ACCEPTED,
     BATCH_FULL,
     BACKLOG_FULL,
+    NOT_A_NUMBER,
+    OVERFLOWS,
+    /* The rest are for a counter without a value. */
     NEEDS_START,
     AWAITS_START,
-    NOT_A_NUMBER,
-    OVERFLOWS
+    START_IS_OVERDUE
 };
 
 enum {
@@ -36,6 +41,7 @@ enum {
 /* What the origin said of a counter, under the token that the backlog gave for asking it. */
 struct start {
     l1_bytes token, value;
+    bool is_awaited; /* someone else is asking, whose claim to the key a note would spoil */
 };
 
 static enum verdict verdict_of(const struct query *reply)
@@ -110,7 +116,9 @@ static l1_status attempt(const struct put *put, struct start start, uint64_t dea
     l1_source *source = put->source;
     bool is_one_step = put->options.tag_count == 0 && backlog_is_beside(source, put->key);
     struct intent intent;
-    l1_status status = is_one_step ? L1_OK : intent_begin(put, &intent, deadline);
+    intent.record.text[0] = intent.digest[0] = '\0';
+    l1_status status =
+        is_one_step || start.is_awaited ? L1_OK : intent_begin(put, &intent, deadline);
     if (status == L1_OK)
         status = record(put, is_one_step ? NULL : &intent, start, deadline, reply);
     if (status != L1_OK || !is_accepted(*reply))
@@ -131,45 +139,49 @@ static l1_status attempt(const struct put *put, struct start start, uint64_t dea
 
 /* ---- A counter's start ---- */
 
-/* Once it is listed under its tags, their invalidation finds it and revokes its token. */
-static bool is_fenced_by_tags(const l1_load *load, uint64_t deadline)
+/*
+ * An ordinary read, so that whatever fences a load fences this too. Whoever got the token first
+ * removes the cached value, and others only their own copy, so as not to put that load off.
+ */
+static l1_status read_start(const struct put *put, bool is_first, uint64_t deadline,
+                            l1_value *value)
 {
-    if (load->tag_count == 0)
-        return false;
-    uint64_t began = clock_now();
-    struct batch batch = BATCH_INIT(batch);
-    struct tagging tagging = {load->key, load->tags, load->tag_count, load->tag_stamp, 1};
-    struct query *attachment = tags_attach(load->source, &tagging, &batch);
-    batch_send(&batch, outage_deadline(load->source, deadline));
-    return !tags_await(load->source, attachment, began, deadline);
+    l1_source *source = put->source;
+    coherence_forget(source->cache, put->key);
+    l1_status status =
+        is_first ? invalidate_once(source, &put->key, 1, outage_deadline(source, deadline)) : L1_OK;
+    if (status != L1_OK)
+        return value_set_status(value, status);
+    l1_read_options how = {.size = sizeof how,
+                           .flags = READ_FENCED,
+                           .timeout_us = excess_u64(deadline, clock_now()) / MICROSECOND + 1};
+    value_set_status(value, L1_NOT_CACHED);
+    resolve(source, &put->key, 1, &how, value, NULL);
+    return value->status;
 }
 
-/* *reply has the token, and is replaced. */
-static l1_status attempt_from_origin(const struct put *put, uint64_t *deadline,
-                                     struct query **reply)
+/* *reply has the token, and is replaced, or is NULL if what was read had been overtaken. */
+static l1_status attempt_from_origin(const struct put *put, uint64_t deadline, struct query **reply)
 {
     struct query *asked = *reply;
     *reply = NULL;
-    l1_load *load = NULL;
-    l1_status loaded = loading_read_origin(put->source, put->key, deadline, &load);
+    l1_value value;
+    l1_status read = read_start(put, verdict_of(asked) == NEEDS_START, deadline, &value);
     struct error failure = *error_of_thread();
-    /* After a failure the start is no number, which makes the script give the token up. */
-    struct start start = {query_text(asked, REPLY_TEXT), WORD("")};
-    if (loaded >= 0)
-        start.value = loaded == L1_OK ? (l1_bytes){load->value, load->value_len} : WORD("0");
-    l1_status status = source_use(put->source);
-    bool is_fenced = status == L1_OK && loaded >= 0 && is_fenced_by_tags(load, *deadline);
-    if (status == L1_OK && !is_fenced)
-        status = attempt(put, start, outage_deadline(put->source, *deadline), reply);
-    if (loaded < 0 && status == L1_OK && !is_accepted(*reply))
+    /* A start that is no number makes the script give the token up. */
+    struct start start = {.token = query_text(asked, REPLY_TEXT)};
+    bool is_good = read >= 0 && !value.stale;
+    if (is_good)
+        start.value = read == L1_OK ? (l1_bytes){value.data, value.len} : WORD("0");
+    l1_status status = attempt(put, start, outage_deadline(put->source, NEVER), reply);
+    if (!is_good && status == L1_OK && verdict_of(*reply) == NOT_A_NUMBER) {
+        query_release(*reply);
+        *reply = NULL;
+    }
+    if (read < 0 && status == L1_OK && (*reply == NULL || !is_accepted(*reply)))
         status = error_raise(&failure);
-    if (load != NULL)
-        load_release(load);
-    /* The same token serves to ask the origin again. */
-    if (is_fenced)
-        *reply = asked;
-    else
-        query_release(asked);
+    value_release(&value);
+    query_release(asked);
     return status;
 }
 
@@ -179,24 +191,23 @@ static l1_status start_counter(const struct put *put, struct query **reply)
     l1_source *source = put->source;
     uint64_t deadline = source_deadline(source, 0);
     l1_status status = L1_OK;
-    for (uint64_t pause = FIRST_PAUSE; status == L1_OK && (verdict_of(*reply) == NEEDS_START ||
-                                                           verdict_of(*reply) == AWAITS_START);
+    for (uint64_t pause = FIRST_PAUSE;
+         status == L1_OK && (*reply == NULL || verdict_of(*reply) >= NEEDS_START);
          pause = min_u64(2 * pause, LONGEST_PAUSE)) {
         if (time_after(clock_now(), pause) >= deadline)
             return error_set(L1_ERR_TIMEOUT,
                              "timed out waiting for the origin's value of counter \"%.64s\"; the "
                              "increment did not count",
                              printable(put->key).text);
-        bool asks_origin = verdict_of(*reply) == NEEDS_START;
-        if (!asks_origin || pause != FIRST_PAUSE)
-            loading_wait(source, &(struct latch){0}, clock_now() + pause);
-        if (asks_origin) {
-            status = attempt_from_origin(put, &deadline, reply);
+        if (*reply != NULL && verdict_of(*reply) != AWAITS_START) {
+            status = attempt_from_origin(put, deadline, reply);
             continue;
         }
+        loading_wait(source, &(struct latch){0}, clock_now() + pause);
         query_release(*reply);
         *reply = NULL;
-        status = attempt(put, (struct start){{0}, {0}}, outage_deadline(source, deadline), reply);
+        status = attempt(put, (struct start){.is_awaited = true}, outage_deadline(source, deadline),
+                         reply);
     }
     return status;
 }
@@ -229,7 +240,7 @@ l1_status write_behind(const struct put *put, int64_t *total)
         status = invalidate_until_landed(source, &put->key, 1, INVALIDATE_FILTER, deadline);
     struct query *reply = NULL;
     if (status == L1_OK)
-        status = attempt(put, (struct start){{0}, {0}}, deadline, &reply);
+        status = attempt(put, (struct start){.is_awaited = false}, deadline, &reply);
     if (status == L1_OK && !is_accepted(reply)) {
         status = start_counter(put, &reply);
         deadline = outage_deadline(source, NEVER);

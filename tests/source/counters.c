@@ -155,6 +155,32 @@ CASE(nor_one_that_an_invalidation_by_prefix_overtook)
     assert_outcome(slow, "16");
 }
 
+CASE(nor_one_that_a_plain_delete_overtook)
+{
+    call *slow = NULL;
+    hold_a_start(t, &slow);
+    origin_put(&t->origin, "n", "15");
+    assert_ok(l1_del(t->caches[1], l1_str("n")));
+    origin_release(&t->origin);
+    assert_outcome(slow, "16");
+}
+
+static l1_status load_for_this_reader_alone(void *context, l1_bytes key, l1_load *load)
+{
+    l1_load_do_not_store(load);
+    return origin_load(context, key, load);
+}
+
+CASE(a_start_that_is_not_to_be_cached_is_fenced_all_the_same)
+{
+    t->source_options.load = load_for_this_reader_alone;
+    call *slow = NULL;
+    l1_source *rival = hold_a_start(t, &slow);
+    origin_put(&t->origin, "n", "15");
+    assert_goes_on_from_15(t, rival, slow);
+    assert_int_equal(t->origin.loads, 2);
+}
+
 CASE(a_process_that_stalls_while_it_loads_the_start_is_overtaken)
 {
     t->source_options.lease_ms = 30;

@@ -306,6 +306,18 @@ CASE_ON(ON_PLAIN | ON_CLUSTER, write_behind)
     assert_exact(t->other, "write-behind");
 }
 
+/* The backlog takes the key as an argument, which the ACL does not look at. */
+CASE_ON(ON_PLAIN | ON_CLUSTER, write_behind_accepts_no_write_to_a_forbidden_key)
+{
+    use_write_behind(t);
+    t->source_options.flags |= L1_DELETE_ON_PUT;
+    open_signed_in_source(t, "write-behind");
+    assert_status(put(t->source, "theirs", "v2"), L1_ERR_AUTH);
+    assert_status(put(t->source, "theirs", ABSENT), L1_ERR_AUTH);
+    assert_increment(t->source, "theirs", 1, "L1_ERR_AUTH");
+    assert_int_equal(backlog_of(t->source).pending, 0);
+}
+
 CASE_ON(ON_SENTINEL, waiting_for_replicas)
 {
     use_write_behind(t);

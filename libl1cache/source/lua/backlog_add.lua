@@ -1,8 +1,8 @@
 -- Accepts a write-behind write. If the key and its companion are declared too, as the last two
 -- KEYS, it updates them in the same step. Returns the version, a verdict and a text, or as is
 -- quicker, just the version.
-local ACCEPTED, BATCH_FULL, BACKLOG_FULL, NEEDS_START, AWAITS_START, NOT_A_NUMBER, OVERFLOWS =
-  0, 1, 2, 3, 4, 5, 6
+local ACCEPTED, BATCH_FULL, BACKLOG_FULL, NOT_A_NUMBER, OVERFLOWS = 0, 1, 2, 3, 4
+local NEEDS_START, AWAITS_START, START_IS_OVERDUE = 5, 6, 7
 local records, queue, aside = KEYS[1], KEYS[2], KEYS[3]
 local key, kind, value, least, limit, batch_size, ms, companion_record = unpack(ARGV)
 local companion = #KEYS > 4 and KEYS[#KEYS]
@@ -29,7 +29,7 @@ if kind == 'c' then
     if was ~= 'c' or (cached ~= start and digest ~= redis.sha1hex(start)) then
       if was ~= 'w' then start = new_token end
       redis.call('SET', trace_key, string.format('w%016d', now + lease) .. start, 'PX', 3600000)
-      return {0, NEEDS_START, start}
+      return {0, was == 'w' and START_IS_OVERDUE or NEEDS_START, start}
     end
   elseif was == 'd' then
     start = '0'

@@ -1,13 +1,14 @@
--- Ends a lease. Stores the result, and returns 1, only if the lease is still the caller's and the
--- key is as its claim saw it.
+-- Ends a lease. Returns 1 if it is still the caller's and the key is as its claim saw it, and only
+-- then stores the result.
 local key, companion = KEYS[1], KEYS[2]
 local lease, digest, marker, old_record, action, value, record, ms = unpack(ARGV)
 local present = redis.pcall('GET', key)
 local owned = redis.call('GET', companion) == lease
 --include put.lua
 
-if owned and action ~= 'release' and type(present) ~= 'table' and
-  (present and redis.sha1hex(present) or '') == digest then
+local is_current = owned and type(present) ~= 'table' and
+  (present and redis.sha1hex(present) or '') == digest
+if is_current and action ~= 'release' then
   if action == 'value' then put(key, value, ms) else redis.call('DEL', key) end
   put_companion(companion, record, ms)
   return 1
@@ -25,4 +26,4 @@ if owned and old_record ~= '' and ttl > 0 then
 elseif owned then
   redis.call('DEL', companion)
 end
-return 0
+return is_current and 1 or 0
