@@ -156,9 +156,10 @@ L1_API l1_status l1_login_set(l1_login *login, const char *user, l1_bytes passwo
 /*
  * Hears of changes, for data that the program derives from what it read. `key` is borrowed for the
  * call, and has left L1 already. NULL means that any key may have changed: Redis was flushed, a
- * connection or a slot was lost, or the callback fell behind. Keys that were never read may come
- * too, and one that expires comes only when Redis removes it. It runs on a thread that does nothing
- * else, so it may block and may make any call except l1_close.
+ * connection or a slot was lost, or the callback fell behind. Only reads that could enter L1 are
+ * sure to be followed. Other keys may come too, and one that expires comes only when Redis removes
+ * it. It runs on a thread that does nothing else, so it may block and may make any call except
+ * l1_close.
  */
 typedef void (*l1_listen_fn)(void *context, const l1_bytes *key);
 

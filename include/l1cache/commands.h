@@ -98,7 +98,7 @@ L1_API l1_status l1_lrange(l1_cache *cache, l1_bytes key, int64_t first, int64_t
 L1_API l1_status l1_zrange(l1_cache *cache, l1_bytes key, int64_t first, int64_t last,
                            l1_value *array);
 
-/* L1_OK for a member, and L1_NOT_FOUND for any other. There is nothing to release. */
+/* L1_OK for a member, and L1_NOT_FOUND for any other. They are never stale, and need no release. */
 L1_API l1_status l1_sismember(l1_cache *cache, l1_bytes key, l1_bytes member);
 L1_API l1_status l1_zscore(l1_cache *cache, l1_bytes key, l1_bytes member, double *score);
 

@@ -88,13 +88,15 @@ static void forget(l1_cache *cache, l1_bytes key, const struct node *announcer, 
     struct removal removal = store_remove(&cache->store, key, hash);
     struct fill *fill = fill_find(cache, key, hash);
     bool cancels = fill != NULL && overtakes(cache, announcer, fill);
-    /* A refill is cancelled by the announcement of the write that led to it, among others. */
-    bool wants_refill = removal.was_hit || (cancels && fill->plan.unawaited);
+    /* An own write comes here twice, and the second time it ends the refill from the first. */
+    bool wants_refill = removal.was_hit || (removal.was_wanted && announcer == NULL) ||
+                        (cancels && fill->plan.unawaited);
     if (cancels)
         fill_cancel(fill);
     cache->stats.wasted_fills += removal.was_wasted || cancels;
     bool refills = wants_refill && prefetch_books_refill(cache);
-    if (cache->listener != NULL && !companion_to_key(&stem))
+    /* Redis announces own writes too, and a listener that writes must not feed itself. */
+    if (cache->listener != NULL && announcer != NULL && !companion_to_key(&stem))
         tell(cache, &key);
     pthread_mutex_unlock(&cache->lock);
     if (refills)

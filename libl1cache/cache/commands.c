@@ -143,6 +143,19 @@ static l1_status read_number(l1_cache *cache, struct command command, double *nu
 {
     l1_value reply;
     l1_status status = run(cache, command, &reply);
+    /* There is nowhere to mark it as stale. */
+    if (reply.stale) {
+        value_release(&reply);
+        status = l1_command_with(
+            cache, command.arguments, command.count,
+            &(l1_command_options){.size = sizeof(l1_command_options), .flags = L1_READ_BYPASS},
+            &reply);
+    }
+    l1_reply_type type = l1_reply_type_of(l1_reply_of(&reply));
+    if (status == L1_OK && type != L1_REPLY_INTEGER && type != L1_REPLY_DOUBLE &&
+        type != L1_REPLY_BOOLEAN)
+        status = error_set(L1_ERR_SERVER, "Redis gave an unexpected reply to %s",
+                           (const char *)command.arguments[0].data);
     *number = l1_reply_double(l1_reply_of(&reply));
     value_release(&reply);
     return status;

@@ -66,8 +66,15 @@ static struct errand *start(l1_cache *cache, struct command command,
                                                 .reply = on_reply,
                                                 .complete = on_complete,
                                                 .destroy = on_destroy};
-    bool reads = facts->kind <= COMMAND_READS_NODE;
-    struct errand *errand = request_new(reads ? &reading : &writing, &command, 1, deadline);
+    static const struct request_type scripted = {.size = sizeof(struct errand),
+                                                 .may_be_script = true,
+                                                 .reply = on_reply,
+                                                 .complete = on_complete,
+                                                 .destroy = on_destroy};
+    const struct request_type *type = facts->kind == COMMAND_OPAQUE ? &scripted : &writing;
+    if (facts->kind <= COMMAND_READS_NODE)
+        type = &reading;
+    struct errand *errand = request_new(type, &command, 1, deadline);
     if (errand == NULL)
         return NULL;
     errand->cache = cache;

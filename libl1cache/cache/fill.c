@@ -143,6 +143,7 @@ static void keep(struct fill *fill)
         .value = {fill->value, fill->value_len},
         .absent = absent,
         .expiry = limit,
+        .is_wanted = fill->plan.unawaited,
     };
     struct entry_note note;
     if (fill->plan.keep != NULL && !fill->plan.keep(fill, &item, &note))
@@ -226,19 +227,18 @@ static struct fill *fill_new(l1_cache *cache, l1_bytes key, const struct fill_pl
         return NULL;
     bool cached = plan->kind != FILL_UNCACHED;
     bool opts_in = cached && cache->settings.mode == TRACKING_OPTIN;
-    bool opts_out = !cached && cache->settings.mode == TRACKING_OPTOUT;
+    /* A pair may be sent step by step, where a NO would land on another caller's read. */
+    bool opts_out = !cached && !paired && cache->settings.mode == TRACKING_OPTOUT;
     struct command caching =
         COMMAND(WORD("CLIENT"), WORD("CACHING"), cached ? WORD("YES") : WORD("NO"));
     struct script script;
     script.count = 0;
-    add(&script, paired && (opts_in || opts_out), STEP_CACHING, caching);
+    add(&script, paired && opts_in, STEP_CACHING, caching);
     add(&script, paired, STEP_COMPANION, COMMAND(WORD("GET"), companion.bytes));
-    add(&script, paired && opts_out, STEP_CACHING, caching);
     add(&script, paired, STEP_COMPANION_TTL, COMMAND(WORD("PTTL"), companion.bytes));
     add(&script, opts_in || opts_out, STEP_CACHING, caching);
     size_t get_command = script.count;
     add(&script, true, STEP_VALUE, COMMAND(WORD("GET"), key));
-    add(&script, paired && opts_out, STEP_CACHING, caching);
     add(&script, paired || cached, STEP_TTL, COMMAND(WORD("PTTL"), key));
 
     struct fill *fill = request_new(&type, script.commands, script.count, deadline);

@@ -32,7 +32,7 @@ struct fill_plan {
     bool unawaited; /* it counts in the cache's `unawaited` */
 };
 
-#define FILL_MAX_COMMANDS 8
+#define FILL_MAX_COMMANDS 6
 
 struct fill {
     struct request request; /* `expected` is the node, and is under the cache's lock */

@@ -35,7 +35,7 @@ l1_status topic_look_up(l1_cache *cache, const struct topic *topic, l1_value *va
     if (store_get_result(&cache->store, &name, 0, value) == L1_NOT_CACHED &&
         cache->stale_if_down != 0 &&
         store_get_result(&cache->store, &name, cache->stale_if_down, value) != L1_NOT_CACHED)
-        miss_mark_stale(cache, value);
+        miss_count_stale(cache, value);
     return value->status;
 }
 
@@ -68,7 +68,11 @@ static void take_condition(struct inquiry *inquiry, unsigned command, const stru
 {
     bool is_of_fields = inquiry->asks_field_ttls && command + 2 == inquiry->request.commands;
     bool is_caching = !is_of_fields && inquiry->opts_in && command % 2 == 0;
-    if (part->type == REPLY_ERROR) {
+    if (is_of_fields && part->type == REPLY_ERROR &&
+        memmem(part->bytes.data, part->bytes.len, "nknown ", strlen("nknown ")) != NULL) {
+        /* Its version left it open, and the command is unknown. */
+        node_note_no_field_ttls(node_of(inquiry->request.via));
+    } else if (part->type == REPLY_ERROR) {
         /* The command itself is about to say that. */
         if (!refusal_is(part, "WRONGTYPE"))
             keeping_warn(inquiry->cache, part,
@@ -92,8 +96,10 @@ static void on_reply(struct request *request, unsigned command, const struct rep
         inquiry->expiry = NEVER;
         inquiry->lacks_key = false;
     }
+    struct reply_part null = {.type = REPLY_NIL, .depth = part->depth, .position = part->position};
     if (command + 1 == request->commands)
-        take_reply(inquiry, part);
+        take_reply(inquiry,
+                   part->type == REPLY_STRING && companion_is_marker(part->bytes) ? &null : part);
     else if (inquiry->result_key != NULL)
         take_condition(inquiry, command, part);
 }
@@ -265,8 +271,12 @@ static bool take_names(struct inquiry *inquiry, const struct topic *topic, bool 
 static bool fits_l1(l1_cache *cache, const struct topic *topic)
 {
     struct result_name name = name_of(topic);
+    unsigned slot = topology_slot(cache->topology, name.words[name.first_key]);
     for (size_t i = 0; i < name.key_count; i++) {
-        if (!prefixes_cover(&cache->settings.prefixes, name.words[name.first_key + i]))
+        l1_bytes key = name.words[name.first_key + i];
+        /* Keys of several slots must meet the refusal of the command, and not redirections. */
+        if (!prefixes_cover(&cache->settings.prefixes, key) ||
+            topology_slot(cache->topology, key) != slot)
             return false;
     }
     return name.key_count <= MAX_KEYS && result_key_len(&name) <= ENTRY_MAX_KEY_LEN;

@@ -108,11 +108,10 @@ static bool answer_all(struct call *call, size_t count, uint64_t now)
     }
 }
 
-void miss_mark_stale(l1_cache *cache, l1_value *value)
+void miss_count_stale(l1_cache *cache, const l1_value *value)
 {
-    value->stale = true;
     /* Relaxed: it is only a statistic. */
-    atomic_fetch_add_explicit(&cache->stale_serves, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&cache->stale_serves, value->stale, memory_order_relaxed);
 }
 
 /* An entry is past its generation's deadline only while Redis is down or silent. */
@@ -121,7 +120,7 @@ bool miss_serve_stale(l1_cache *cache, l1_bytes key, unsigned kind, l1_value *va
     if (cache->stale_if_down == 0 ||
         store_get_stale(&cache->store, key, kind, cache->stale_if_down, value) == L1_NOT_CACHED)
         return false;
-    miss_mark_stale(cache, value);
+    miss_count_stale(cache, value);
     return true;
 }
 

@@ -14,6 +14,6 @@ l1_status misses_answer(l1_cache *cache, const l1_bytes *keys, size_t count, l1_
 bool miss_serve_stale(l1_cache *cache, l1_bytes key, unsigned kind, l1_value *value);
 
 /* For a value that was found with a grace. */
-void miss_mark_stale(l1_cache *cache, l1_value *value);
+void miss_count_stale(l1_cache *cache, const l1_value *value);
 
 #endif

@@ -80,8 +80,8 @@ void prefetch_read_back(l1_cache *cache, const l1_bytes *keys, size_t count, uin
     if (!cache->keeps_own_writes)
         return;
     /* On another connection, the write's own invalidation could follow the value. */
-    if (cache->settings.redirects && topology_sync(cache->topology, deadline) != L1_OK)
-        return;
+    if (cache->settings.redirects)
+        topology_sync_owners(cache->topology, keys, count, deadline);
     for (size_t first = 0; first < count && clock_now() < deadline; first += WINDOW) {
         struct fill *fills[WINDOW];
         struct batch batch = BATCH_INIT(batch);

@@ -74,6 +74,9 @@ static l1_status add_nodes(struct reply_builder *builder, uint64_t count, size_t
 l1_status reply_add(struct reply_builder *builder, const struct reply_part *part,
                     struct error *error)
 {
+    if (part->depth > REPLY_MAX_DEPTH)
+        return error_format(error, L1_ERR_TOO_LARGE, "the reply is nested more than %d deep",
+                            REPLY_MAX_DEPTH);
     l1_status status = L1_OK;
     size_t at = 0;
     if (part->depth == 0) {

@@ -7,11 +7,13 @@
 
 #include "redis/decoder.h"
 
+#define REPLY_MAX_DEPTH 32
+
 /* Zeroed, it is empty. `bytes` is the caller's to free, and has a NUL after `len`. */
 struct reply_builder {
     char *bytes;
     size_t len, room;
-    uint32_t elements_at[DECODER_MAX_DEPTH + 1]; /* for the aggregate that is open at each depth */
+    uint32_t elements_at[REPLY_MAX_DEPTH + 1]; /* for the aggregate that is open at each depth */
 };
 
 /* A part of depth 0 starts over. After a failure, which fills in *error, add no more to it. */

@@ -148,7 +148,7 @@ static l1_status hear_roll(struct roster *roster, struct roll_call *call, l1_sta
     return status;
 }
 
-void barrier_catch_up(struct node *node, uint64_t deadline)
+l1_status barrier_sync_node(struct node *node, uint64_t deadline)
 {
     struct error callers = *error_of_thread();
     l1_status status = L1_OK;
@@ -157,9 +157,8 @@ void barrier_catch_up(struct node *node, uint64_t deadline)
         status = collect_beats(
             &beats, send_beats(node, &beats, deadline, true) ? L1_OK : L1_ERR_NO_MEMORY, deadline);
     }
-    if (status != L1_OK)
-        node->listener->reset(node->listener->context, node, false);
     *error_of_thread() = callers;
+    return status;
 }
 
 l1_status barrier_sync(struct census *census, uint64_t deadline)

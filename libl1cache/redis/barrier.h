@@ -8,8 +8,8 @@
 l1_status barrier_await_ready(struct census *census, uint64_t deadline);
 l1_status barrier_sync(struct census *census, uint64_t deadline);
 
-/* As topology_catch_up. */
-void barrier_catch_up(struct node *node, uint64_t deadline);
+/* Until the node has announced every write before the call. It sets no error. */
+l1_status barrier_sync_node(struct node *node, uint64_t deadline);
 
 /* Until the roster is as it was at the call or later, and its servers are connected or down. */
 l1_status barrier_await_owners(struct census *census, uint64_t deadline);

@@ -52,7 +52,7 @@ struct connection {
     enum purpose purpose;
     const struct connection_hooks *tracking; /* NULL on a connection that tracks nothing */
     /* The one that its invalidations go to. It connects only while that is ready. */
-    const struct connection *target;
+    struct connection *target;
     /* The one that must reach the same server, though the name may have several, or have moved. */
     struct connection *partner;
 
@@ -90,6 +90,7 @@ struct connection {
     /* The I/O thread's. */
     struct dial dial;
     struct introduction server; /* while ready_since is not 0 */
+    bool restarting;            /* it was broken on purpose, which is no failed attempt */
     bool closing;               /* once it is torn down */
     uint64_t renewals;          /* of the login, as of its latest */
     unsigned setbacks;

@@ -7,6 +7,7 @@
 /* hiredis moves its unread bytes down as it goes, which is quadratic in the size of a feed. */
 #define FEED_SIZE (16 * KIB)
 #define KEPT_BUFFER (256 * KIB)
+#define MAX_DEPTH 512
 #define MAX_BUFFERED (L1_MAX_LEN + MIB)
 
 static void *reject(struct decoder *decoder, const char *fault)
@@ -79,8 +80,8 @@ static void *build(const redisReadTask *task, struct reply_part part)
         decoder->message_type = task->type;
     else if (task->type == REDIS_REPLY_PUSH || task->type == REDIS_REPLY_ATTR)
         return reject(decoder, "a push or attribute inside a reply, which shifts later replies");
-    if (part.depth > DECODER_MAX_DEPTH)
-        return reject(decoder, "a reply nested more than 32 deep");
+    if (part.depth > MAX_DEPTH)
+        return reject(decoder, "a reply nested more than 512 deep");
 
     if (decoder->message_type == REDIS_REPLY_PUSH && decoder->handlers->message != NULL)
         read_publication(decoder, &part);

@@ -8,8 +8,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define DECODER_MAX_DEPTH 32
-
 enum reply_type {
     REPLY_STRING, /* plain or verbatim */
     REPLY_STATUS,

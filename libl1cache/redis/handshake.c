@@ -40,7 +40,7 @@ struct handshake {
     enum step steps[STEP_COUNT];
     bool is_first;                /* the kind of server was not known when it was sent */
     char field[sizeof "version"]; /* of the reply to HELLO, whose value comes next */
-    uint64_t client_id, major, minor;
+    uint64_t client_id, major, minor, patch;
     bool is_valkey;
     bool is_cluster, is_sentinel, is_replica;
     bool failed;
@@ -86,6 +86,10 @@ static void refuse(struct handshake *handshake, enum step step, const struct rep
     l1_bytes password = step == STEP_HELLO ? handshake->password : WORD("");
     struct error failure =
         explain(*reply, password, step_texts[step].command, step_texts[step].advice);
+    /* The connection that the invalidations were to go to has died unnoticed. */
+    if (handshake->purpose == FOR_READS && step == STEP_TRACKING &&
+        strstr(failure.message, "does not exist") != NULL)
+        error_format(&failure, L1_ERR_UNAVAILABLE, HANDSHAKE_TARGET_GONE);
     if (handshake->purpose == FOR_SENTINEL && failure.status == L1_ERR_AUTH) {
         l1_bytes text = reply->bytes;
         error_format(
@@ -114,6 +118,7 @@ static void note_field(struct handshake *handshake, const struct reply_part *par
     } else if (text_is(field, "version")) {
         text_to_number(text_take(&text, '.'), UINT16_MAX, &handshake->major);
         text_to_number(text_take(&text, '.'), UINT16_MAX, &handshake->minor);
+        text_to_number(text, UINT16_MAX, &handshake->patch);
     } else if (text_is(field, "id") && part->type == REPLY_INTEGER) {
         handshake->client_id = (uint64_t)part->integer;
     }
@@ -122,8 +127,11 @@ static void note_field(struct handshake *handshake, const struct reply_part *par
 static void succeed(struct handshake *handshake)
 {
     uint64_t version = handshake->major * 100 + min_u64(handshake->minor, 99);
+    /* Any Valkey can be set to call itself Redis 7.2.4. */
+    bool may_be_valkey = !handshake->is_valkey && version == 702 && handshake->patch == 4;
     struct introduction server = {.client_id = handshake->client_id,
-                                  .has_field_ttls = version >= (handshake->is_valkey ? 900 : 704)};
+                                  .has_field_ttls = may_be_valkey ||
+                                                    version >= (handshake->is_valkey ? 900 : 704)};
     handshake->done(handshake->context, &server, NULL);
 }
 

@@ -14,6 +14,8 @@ enum purpose {
     FOR_SENTINEL
 };
 
+#define HANDSHAKE_TARGET_GONE "the server no longer has the tracking connection"
+
 /* What a server says of itself and of the connection. */
 struct introduction {
     uint64_t client_id;

@@ -76,16 +76,36 @@ void journey_fail(struct journey *journey, const struct error *cause)
 /* ---- Replies ---- */
 
 /* MOVED SLOT HOST:PORT, or ASK likewise. Our own slot was a guess if the command is unknown. */
-static bool read_target(struct leg *leg, l1_bytes text)
+static bool read_target(const struct leg *leg, l1_bytes text, unsigned *slot,
+                        struct address *target)
 {
-    struct journey *journey = leg->journey;
-    uint64_t slot = 0;
+    uint64_t number = 0;
     text_take(&text, ' ');
-    if (!text_to_number(text_take(&text, ' '), SLOTS - 1, &slot) ||
-        !address_parse(&journey->target, text, &leg->connection->address))
-        return false;
-    journey->slot = (unsigned)slot;
-    return true;
+    bool valid = text_to_number(text_take(&text, ' '), SLOTS - 1, &number) &&
+                 address_parse(target, text, &leg->connection->address);
+    *slot = (unsigned)number;
+    return valid;
+}
+
+/* A script can end in any error after it has written, so for one only Redis's own words count. */
+static bool says_later(const struct reply_part *reply, enum deployment deployment,
+                       bool may_be_script)
+{
+    static const struct {
+        enum deployment deployment;
+        const char *word, *text;
+    } refusals[] = {
+        {DEPLOYMENT_CLUSTER, "TRYAGAIN", "TRYAGAIN Multiple keys request"},
+        {DEPLOYMENT_CLUSTER, "CLUSTERDOWN", "CLUSTERDOWN The cluster is"},
+        {DEPLOYMENT_CLUSTER, "CLUSTERDOWN", "CLUSTERDOWN Hash slot"},
+        {DEPLOYMENT_SENTINEL, "READONLY", "READONLY You can't write"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        if (refusals[i].deployment == deployment &&
+            refusal_is(reply, may_be_script ? refusals[i].text : refusals[i].word))
+            return true;
+    }
+    return false;
 }
 
 /* Whether the reply says that the command was not carried out, and may be elsewhere or later. */
@@ -96,16 +116,20 @@ static bool is_detour(struct leg *leg, const struct reply_part *reply)
     struct journey *journey = leg->journey;
     enum deployment deployment = leg->connection->hub->deployment;
     bool moved = refusal_is(reply, "MOVED");
-    bool redirected = moved || refusal_is(reply, "ASK");
+    struct address target;
+    unsigned slot = 0;
+    bool redirected = deployment == DEPLOYMENT_CLUSTER && (moved || refusal_is(reply, "ASK")) &&
+                      read_target(leg, reply->bytes, &slot, &target);
     bool is_one =
-        deployment == DEPLOYMENT_CLUSTER
-            ? redirected || refusal_is(reply, "TRYAGAIN") || refusal_is(reply, "CLUSTERDOWN")
-            : deployment == DEPLOYMENT_SENTINEL && refusal_is(reply, "READONLY");
+        redirected || says_later(reply, deployment, journey->request->type->may_be_script);
     if (!is_one || journey->detour != DETOUR_NONE)
         return is_one;
     journey->detour = DETOUR_LATER;
-    if (redirected && read_target(leg, reply->bytes))
+    if (redirected) {
         journey->detour = moved ? DETOUR_MOVED : DETOUR_ASK;
+        journey->slot = slot;
+        journey->target = target;
+    }
     refusal_explain(&journey->cause, reply, "a command until the timeout", NULL,
                     "check that the cluster's nodes agree on their slots");
     journey->cause.status = L1_ERR_UNAVAILABLE;
@@ -217,7 +241,8 @@ static void on_complete(struct request *request)
         leg->connection->hub->deployment > DEPLOYMENT_STANDALONE) {
         journey->detour = DETOUR_LATER;
         journey->cause = *failure;
-        if (!journey->stepwise)
+        /* A step whose reply came in part must not pass for answered. */
+        if (!journey->stepwise || journey->request->type->last_suffices)
             start_over(journey);
     } else if (request->status < 0) {
         request_fail(journey->request, failure);

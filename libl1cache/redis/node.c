@@ -25,8 +25,10 @@ void node_confirm(struct node *node)
     node->listener->confirm(node->listener->context, node, node_confirmed(node));
 }
 
-static struct node *node_of(struct connection *connection)
+struct node *node_of(struct connection *connection)
 {
+    if (connection->purpose == FOR_COMMANDS)
+        return CONTAINER_OF(connection, struct node, commands);
     return connection->purpose == FOR_READS ? CONTAINER_OF(connection, struct node, reads)
                                             : CONTAINER_OF(connection, struct node, tracking);
 }

@@ -59,6 +59,14 @@ static inline bool node_has_field_ttls(const struct node *node)
     return atomic_load_explicit(&node->has_field_ttls, memory_order_relaxed);
 }
 
+static inline void node_note_no_field_ttls(struct node *node)
+{
+    atomic_store_explicit(&node->has_field_ttls, false, memory_order_relaxed);
+}
+
+/* Of one of a node's connections. */
+struct node *node_of(struct connection *connection);
+
 /* Up to when every write to the node's slots has been announced. */
 uint64_t node_confirmed(struct node *node);
 

@@ -168,8 +168,10 @@ static void tear_down(struct connection *connection, uint64_t now, struct reques
         pthread_mutex_lock(&connection->lock);
     }
     close_socket(connection, failed);
-    if (connection->closing) {
-        connection->state = CONNECTION_RESTING;
+    bool was_cut_short = connection->restarting && ready_since == 0;
+    connection->restarting = false;
+    if (connection->closing || was_cut_short) {
+        rest(connection, now);
         return;
     }
     if (ready_since == 0) {
@@ -220,6 +222,7 @@ void connection_restart(struct connection *connection, const char *reason)
     struct error cause;
     error_format(&cause, L1_ERR_UNAVAILABLE, "%s", reason);
     pthread_mutex_lock(&connection->lock);
+    connection->restarting = connection->stream.fd >= 0;
     connection_break(connection, &cause);
     pthread_mutex_unlock(&connection->lock);
 }
@@ -269,6 +272,10 @@ static void on_greeted(void *context, const struct introduction *server,
             connection->tracking->ready(connection);
         log_line(log_of(connection), L1_LOG_INFO, "%s connection to Redis at %s is ready",
                  role_of(connection), address_phrase(&connection->address).text);
+    }
+    if (failure != NULL && strcmp(failure->message, HANDSHAKE_TARGET_GONE) == 0) {
+        connection_restart(connection->target, HANDSHAKE_TARGET_GONE);
+        connection_restart(connection, HANDSHAKE_TARGET_GONE);
     }
     pthread_mutex_lock(&connection->lock);
     if (failure != NULL) {

@@ -30,6 +30,8 @@ struct request_type {
     bool divisible;
     /* Any command may have keys, all in one slot, and after an ASK the last is enough. */
     bool last_suffices;
+    /* It runs the program's own code on the server. */
+    bool may_be_script;
     /* It will start over on this node, or with NULL, is held up or takes a detour. */
     void (*reroute)(struct request *request, struct node *node);
     void (*reply)(struct request *request, unsigned command, const struct reply_part *part);

@@ -42,17 +42,16 @@ struct node *roster_engage(struct roster *roster, const struct address *address)
     return node;
 }
 
-static void note_last_slot_gone(struct roster *roster, struct node *node, struct node *heir)
+static void note_last_slot_gone(struct roster *roster, struct node *loser, struct node *node)
 {
     /* What is waiting to connect to it should rather go to the new owner at once. */
-    node->wanted_until = connection_is_ready(&node->commands) ? clock_now() + LINGER : 0;
-    if (heir == NULL)
+    loser->wanted_until = connection_is_ready(&loser->commands) ? clock_now() + LINGER : 0;
+    if (node == NULL)
         return;
-    if (node->is_successor && !heir->is_successor)
-        heir->is_successor = true;
+    node->is_successor |= loser->is_successor;
     log_line(roster->hub->settings->log, L1_LOG_INFO, "Redis at %s has taken over from %s",
-             address_phrase(&heir->tracking.address).text,
-             address_phrase(&node->tracking.address).text);
+             address_phrase(&node->tracking.address).text,
+             address_phrase(&loser->tracking.address).text);
 }
 
 /* The table changes before the listener hears, so a fill that ends later sees the new owner. */
@@ -76,7 +75,8 @@ void roster_assign(struct roster *roster, unsigned first_slot, unsigned last_slo
         struct node *loser = roster->nodes[former - 1];
         roster->listener->disown(roster->listener->context, loser, first, end - 1);
         /* Last, so that l1_sync heeds the node for as long as L1 has entries from it. */
-        if ((loser->slot_count -= end - first) == 0)
+        loser->slot_count -= end - first;
+        if (loser->slot_count == 0)
             note_last_slot_gone(roster, loser, node);
     }
 }

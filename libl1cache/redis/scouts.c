@@ -11,7 +11,7 @@ l1_status scouts_init(struct scouts *scouts, struct hub *hub)
 {
     const struct redis_url *url = &hub->settings->url;
     bool sentinels = url->service != NULL;
-    size_t count = max_u64(url->host_count, sentinels ? 0 : MIN_CLUSTER_SCOUTS);
+    size_t count = max_u64(url->host_count, sentinels ? 1 : MIN_CLUSTER_SCOUTS);
     scouts->connections = calloc(count, sizeof *scouts->connections);
     if (scouts->connections == NULL)
         return error_no_memory();

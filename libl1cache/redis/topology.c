@@ -212,7 +212,22 @@ l1_status topology_sync(struct topology *topology, uint64_t deadline)
 
 void topology_catch_up(const struct request *request, uint64_t deadline)
 {
-    barrier_catch_up(CONTAINER_OF(request->via, struct node, commands), deadline);
+    struct node *node = node_of(request->via);
+    if (barrier_sync_node(node, deadline) != L1_OK)
+        node->listener->reset(node->listener->context, node, false);
+}
+
+void topology_sync_owners(struct topology *topology, const l1_bytes *keys, size_t count,
+                          uint64_t deadline)
+{
+    bool synced[MAX_NODES + 1] = {false};
+    for (size_t i = 0; i < count; i++) {
+        struct node *node = topology_owner(topology, topology_slot(topology, keys[i]));
+        if (node != NULL && !synced[node->number]) {
+            synced[node->number] = true;
+            barrier_sync_node(node, deadline);
+        }
+    }
 }
 
 void topology_get_stats(struct topology *topology, l1_stats *stats)

@@ -64,6 +64,10 @@ l1_status topology_sync(struct topology *topology, uint64_t deadline);
  */
 void topology_catch_up(const struct request *request, uint64_t deadline);
 
+/* Lets the invalidations from these keys' servers arrive, as far as that works by the deadline. */
+void topology_sync_owners(struct topology *topology, const l1_bytes *keys, size_t count,
+                          uint64_t deadline);
+
 /* Fills in queued_requests, primaries, connected_primaries and heartbeat_age_ms. */
 void topology_get_stats(struct topology *topology, l1_stats *stats);
 

@@ -90,7 +90,8 @@ static void serve_last_known(struct call *call, struct want *want)
                             .is_valid = is_unconfirmed};
     want->done = store_search(&cache->store, &search, want->value) != L1_NOT_CACHED;
     if (want->done) {
-        miss_mark_stale(cache, want->value);
+        want->value->stale = true;
+        miss_count_stale(cache, want->value);
         source_count(call->source, COUNT_STALE_SERVES, 1);
     }
 }

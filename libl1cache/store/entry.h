@@ -153,7 +153,7 @@ static inline void entry_write(struct entry *entry, l1_bytes key, l1_bytes value
         memcpy(bytes, value.data, value.len);
     bytes[value.len] = '\0';
     atomic_init(entry_holds(entry), 0);
-    if ((marks & ENTRY_NOTED) != 0)
+    if (note != NULL && (marks & ENTRY_NOTED) != 0)
         memcpy(entry_note(entry), note, sizeof(struct entry_note));
 }
 

@@ -81,6 +81,7 @@ static l1_status pass(struct store *store, struct reader *reader, const struct s
         *again = !lookup_protect(slot, source, ref, store->readers.fence_themselves);
         if (*again || !matches(search, entry))
             continue;
+        bool is_stale = search->grace != 0 && !is_fresh(store, entry);
         if (!is_wanted(store, entry, search) ||
             (search->is_valid != NULL && !search->is_valid(search, store, reader, entry)))
             break;
@@ -89,8 +90,10 @@ static l1_status pass(struct store *store, struct reader *reader, const struct s
             break;
         l1_status status = lookup_lend(reader, counter_get(&reader->hits), slot, entry,
                                        search->key.len, search->kind, value);
-        return status == L1_OK && slot == &reader->spare ? hold_by_count(reader, entry, value)
-                                                         : status;
+        if (status == L1_OK && slot == &reader->spare)
+            status = hold_by_count(reader, entry, value);
+        value->stale = is_stale;
+        return status;
     }
     slot_set(slot, 0);
     *again = *again || index_probe_disturbed(&probe, &store->index);

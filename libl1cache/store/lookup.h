@@ -143,7 +143,8 @@ ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, uns
 /* The whole lookup, whose L1_NOT_CACHED is final and is counted as a miss. Fills in *value. */
 l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value);
 
-/* Also finds an entry whose generation's deadline is less than `grace` past. It counts no miss. */
+/* Also finds an entry that is less than `grace` past its freshness, and marks it. Counts no miss.
+ */
 l1_status store_get_stale(struct store *store, l1_bytes key, unsigned kind, uint64_t grace,
                           l1_value *value);
 

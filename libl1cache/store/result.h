@@ -28,9 +28,9 @@ struct __attribute__((packed, may_alias)) result_header {
     uint16_t form, count;
 };
 
-ALWAYS_INLINE uint64_t result_hash_step(uint64_t hash, uint64_t word_hash)
+ALWAYS_INLINE uint64_t result_hash_step(uint64_t so_far, uint64_t word_hash)
 {
-    return hash * UINT64_C(0x9e3779b97f4a7c15) + word_hash;
+    return so_far * UINT64_C(0x9e3779b97f4a7c15) + word_hash;
 }
 
 uint64_t result_hash(const struct store *store, const struct result_name *name);

@@ -94,6 +94,7 @@ struct removal store_remove(struct store *store, l1_bytes key, uint64_t hash)
     return (struct removal){
         .found = found,
         .was_hit = (marks & (ENTRY_UNUSED | ENTRY_NOTED)) == 0,
+        .was_wanted = (marks & ENTRY_NOTED) == 0 && (marks & ENTRY_MAX_USES) != 0,
         .was_wasted = found && (marks & anchor_marks & ENTRY_UNUSED) != 0,
     };
 }
@@ -146,7 +147,8 @@ bool store_put(struct store *store, const struct store_item *item)
 
     struct entry *entry = entry_at(&store->heap, ref);
     unsigned marks = (item->absent ? ENTRY_ABSENT : 0) | (item->note != NULL ? ENTRY_NOTED : 0) |
-                     (item->is_private ? ENTRY_PRIVATE : 0) | item->role | ENTRY_UNUSED;
+                     (item->is_private ? ENTRY_PRIVATE : 0) | item->role | ENTRY_UNUSED |
+                     item->is_wanted;
     entry_write(entry, item->key, item->value, pack_expiry(store, item), marks, item->note);
     store->policy.capacity = capacity_with(store, size);
     policy_admit(&store->policy, &store->heap, ref, item->hash);

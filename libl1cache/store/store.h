@@ -81,6 +81,7 @@ struct store_item {
     unsigned generation;
     const struct entry_note *note; /* optional */
     unsigned role;                 /* 0, or one of ENTRY_ROLES */
+    bool is_wanted;                /* it starts with one use */
     bool is_private;               /* hidden from lookups that do not ask for the note */
 };
 
@@ -90,6 +91,7 @@ bool store_put(struct store *store, const struct store_item *item);
 struct removal {
     bool found;
     bool was_hit;    /* it was a plain entry, and has been */
+    bool was_wanted; /* likewise, or it was put in as `is_wanted` */
     bool was_wasted; /* neither it nor any of its results ever was */
 };
 
