@@ -15,6 +15,8 @@ if not get_option('store_only')
   )
 
   subdir('commands')
+  subdir('install')
+  subdir('loop')
   subdir('services')
   subdir('source')
   subdir('topology')
@@ -43,6 +45,7 @@ if not get_option('store_only')
     'redis': ['addresses', 'protocol', 'reconnection', 'refusals'],
     'topology': topology_behaviours,
     'source': source_behaviours,
+    'loop': loop_behaviours,
   }
   foreach suite, names : behaviours
     foreach name : names
@@ -58,7 +61,6 @@ if not get_option('store_only')
     endforeach
   endforeach
 
-  subdir('install')
   if is_variable('l1bench')
     subdir('bench')
   endif

@@ -47,6 +47,13 @@ void command_append(redisContext *redis, const l1_bytes *words, size_t count)
     require_connection(redis, redisAppendCommandArgv(redis, (int)count, texts, lens));
 }
 
+void command_append_tracked_get(redisContext *redis, l1_bytes key)
+{
+    command_append(redis, (l1_bytes[]){l1_str("CLIENT"), l1_str("CACHING"), l1_str("YES")}, 3);
+    command_append(redis, (l1_bytes[]){l1_str("GET"), key}, 2);
+    command_append(redis, (l1_bytes[]){l1_str("PTTL"), key}, 2);
+}
+
 void command_append_set(redisContext *redis, l1_bytes key, l1_bytes value, uint64_t ttl_ms,
                         bool only_if_present)
 {

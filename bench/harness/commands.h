@@ -6,7 +6,8 @@
 #include <l1cache.h>
 
 enum {
-    KEYS_PER_COMMAND = 256
+    KEYS_PER_COMMAND = 256,
+    TRACKED_GET_REPLIES = 3
 };
 
 /* To a server of this run's, on loopback. The first gives NULL if it cannot be reached. */
@@ -15,6 +16,7 @@ redisContext *command_connect(int port);
 
 /* These only queue a command. It is sent when a reply is next awaited. */
 void command_append(redisContext *redis, const l1_bytes *words, size_t count);
+void command_append_tracked_get(redisContext *redis, l1_bytes key);
 void command_append_set(redisContext *redis, l1_bytes key, l1_bytes value, uint64_t ttl_ms,
                         bool only_if_present);
 

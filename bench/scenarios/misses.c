@@ -37,13 +37,9 @@ static void get_bare(const struct call *call)
 static void get_tracked(const struct call *call)
 {
     redisContext *redis = call->redis;
-    for (size_t i = 0; i < call->count; i++) {
-        l1_bytes key = keyset_key(call->keys, call->first + i);
-        command_append(redis, (l1_bytes[]){l1_str("CLIENT"), l1_str("CACHING"), l1_str("YES")}, 3);
-        command_append(redis, (l1_bytes[]){l1_str("GET"), key}, 2);
-        command_append(redis, (l1_bytes[]){l1_str("PTTL"), key}, 2);
-    }
-    command_discard_replies(redis, 3 * call->count);
+    for (size_t i = 0; i < call->count; i++)
+        command_append_tracked_get(redis, keyset_key(call->keys, call->first + i));
+    command_discard_replies(redis, TRACKED_GET_REPLIES * call->count);
 }
 
 /* `paired` adds what any client must send to revoke a lease: a DEL of a second, absent key. */

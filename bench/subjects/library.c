@@ -95,6 +95,74 @@ SUBJECT_ON(TLS, tls);
 SUBJECT_ON(CLUSTER, cluster);
 SUBJECT_ON(SENTINEL, sentinel);
 
+struct looped {
+    l1_cache *cache;
+    size_t threads;
+    l1_loop *loops[];
+};
+
+static void *open_loops(const struct keyset *keys, size_t threads)
+{
+    struct looped *state = must_allocate(1, sizeof *state + threads * sizeof(l1_loop *));
+    state->cache = cache_open_full(keys);
+    for (; state->threads < threads; state->threads++)
+        cache_require(l1_loop_open(state->cache, NULL, &state->loops[state->threads]),
+                      "l1_loop_open");
+    return state;
+}
+
+static void take_value(void *value, const l1_result *result)
+{
+    *(l1_value *)value = *result->values;
+}
+
+/* The miss is counted, and so voids the turn. */
+static __attribute__((noinline)) l1_status await_value(l1_loop *loop, const l1_value *value)
+{
+    while (l1_loop_pending(loop) > 0)
+        l1_loop_run(loop);
+    return value->status;
+}
+
+/* Filling in the l1_call is part of what a caller pays, so it is timed. */
+HIT_FUNCTION loop_hit(void *loop, l1_bytes key)
+{
+    l1_value value;
+    l1_call call = L1_CALL_INIT(take_value, &value);
+    l1_status status = l1_loop_get(loop, key, NULL, &value, &call);
+    if (__builtin_expect(status == L1_PENDING, 0))
+        status = await_value(loop, &value);
+    return first_byte_and_release(status, &value);
+}
+
+static uint64_t read_on_loop(void *state, size_t thread, const char *keys, size_t key_len,
+                             size_t count)
+{
+    return hit_loop(loop_hit, ((struct looped *)state)->loops[thread], keys, key_len, count);
+}
+
+static uint64_t count_loop_misses(void *state)
+{
+    return count_misses(((struct looped *)state)->cache);
+}
+
+static void close_loops(void *state)
+{
+    struct looped *looped = state;
+    for (size_t i = 0; i < looped->threads; i++)
+        l1_loop_close(looped->loops[i]);
+    l1_close(looped->cache);
+    free(looped);
+}
+
+const struct subject l1_loop_get_subject = {.name = "l1_loop_get",
+                                            .configuration = "defaults",
+                                            .keys_per_step = HITS_PER_STEP,
+                                            .open = open_loops,
+                                            .read = read_on_loop,
+                                            .misses = count_loop_misses,
+                                            .close = close_loops};
+
 struct sourced {
     l1_cache *cache;
     l1_source *source;

@@ -33,6 +33,7 @@ struct subject {
 
 extern const struct subject l1_get_subject, l1_mget_subject, l1_source_get_subject;
 extern const struct subject l1_tls_subject, l1_cluster_subject, l1_sentinel_subject;
+extern const struct subject l1_loop_get_subject;
 extern const struct subject uthash_subject, ck_hs_subject;
 extern const struct subject hyperclock_fixed_subject, hyperclock_auto_subject;
 extern const struct subject hiredis_same_core_subject, hiredis_other_core_subject;

@@ -1,9 +1,10 @@
 /* The public writes. One key is a batch of one. */
+#include "cache/write.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "cache/arguments.h"
-#include "cache/change.h"
 #include "cache/prefetch.h"
 
 #define CONDITIONS (L1_SET_NX | L1_SET_XX)
@@ -29,8 +30,11 @@ struct call {
     struct error failure;
 };
 
-static l1_status check_choices(const l1_write_options *options, bool deletes)
+l1_status write_read_options(const l1_write_options *how, bool deletes, l1_write_options *options)
 {
+    l1_status status = copy_sized(options, sizeof *options, how, "l1_write_options");
+    if (status != L1_OK)
+        return status;
     if (deletes && (options->flags != 0 || options->ttl_ms != 0))
         return error_set(L1_ERR_INVALID, "a delete takes no flags and no ttl_ms");
     if ((options->flags & CONDITIONS) == CONDITIONS)
@@ -87,10 +91,11 @@ static void conclude(struct call *call, size_t i, l1_status status)
     }
 }
 
-static struct change *start_set(const struct call *call, size_t i, struct batch *batch)
+static struct change *start_set(l1_cache *cache, l1_bytes key, l1_bytes value,
+                                const l1_write_options *options, uint64_t deadline,
+                                struct batch *batch)
 {
-    const l1_write_options *options = &call->options;
-    l1_bytes words[6] = {WORD("SET"), call->keys[i], call->values[i]};
+    l1_bytes words[6] = {WORD("SET"), key, value};
     size_t count = 3;
     struct decimal ttl;
     if ((options->flags & CONDITIONS) != 0)
@@ -102,9 +107,21 @@ static struct change *start_set(const struct call *call, size_t i, struct batch 
         words[count++] = decimal_of(options->ttl_ms, &ttl);
     }
     /* An NX that finds a value must leave its companion, which may say that it is stale. */
-    return change_by_command(call->cache, (struct command){count, words},
+    return change_by_command(cache, (struct command){count, words},
                              (options->flags & L1_SET_NX) != 0 ? REVOKE_NOTHING : REVOKE_BY_SET,
-                             call->deadline, batch);
+                             deadline, batch);
+}
+
+struct change *write_start(l1_cache *cache, l1_bytes key, const l1_bytes *value,
+                           const l1_write_options *options, uint64_t deadline, struct batch *batch)
+{
+    struct change *change = value != NULL ? start_set(cache, key, *value, options, deadline, batch)
+                                          : change_by_command(cache, COMMAND(WORD("DEL"), key),
+                                                              REVOKE_BY_DEL, deadline, batch);
+    /* A user who may not write companions cannot have them either. */
+    if (change != NULL)
+        change->revocation_is_optional = true;
+    return change;
 }
 
 /* NULL if nothing is sent for it. */
@@ -121,20 +138,19 @@ static struct change *start(struct call *call, size_t i, bool is_late, struct ba
         return NULL;
     }
     struct change *change =
-        call->deletes ? change_by_command(call->cache, COMMAND(WORD("DEL"), call->keys[i]),
-                                          REVOKE_BY_DEL, call->deadline, batch)
-                      : start_set(call, i, batch);
-    /* A user who may not write companions cannot have them either. */
-    if (change != NULL)
-        change->revocation_is_optional = true;
-    else
+        write_start(call->cache, call->keys[i], call->deletes ? NULL : &call->values[i],
+                    &call->options, call->deadline, batch);
+    if (change == NULL)
         conclude(call, i, L1_ERR_NO_MEMORY);
     return change;
 }
 
-/* Nobody waits for it: while the new value is there, that alone fences a load. */
-static void revoke_afterwards(l1_cache *cache, l1_bytes key, struct batch *batch)
+/* An NX revokes the lease only now. While the new value is there, that alone fences a load. */
+void write_follow_up(l1_cache *cache, l1_bytes key, const l1_write_options *options,
+                     l1_status outcome, struct batch *batch)
 {
+    if ((options->flags & L1_SET_NX) == 0 || (outcome != L1_OK && outcome != L1_ERR_TIMEOUT))
+        return;
     struct change *change =
         change_revocation(cache, key, REVOKE_BY_DEL, call_deadline(cache, clock_now(), 0), batch);
     if (change != NULL)
@@ -160,8 +176,7 @@ static size_t run_window(struct call *call, size_t first)
         l1_status status = request_await(&changes[i]->request, call->deadline);
         request_release(&changes[i]->request);
         conclude(call, first + i, status);
-        if ((call->options.flags & L1_SET_NX) != 0 && (status == L1_OK || status == L1_ERR_TIMEOUT))
-            revoke_afterwards(call->cache, call->keys[first + i], &batch);
+        write_follow_up(call->cache, call->keys[first + i], &call->options, status, &batch);
     }
     batch_send(&batch, DO_NOT_READ);
     return first + size;
@@ -171,9 +186,7 @@ static l1_status prepare(struct call *call, const l1_write_options *how)
 {
     l1_status status = check_cache(call->cache);
     if (status == L1_OK)
-        status = copy_sized(&call->options, sizeof call->options, how, "l1_write_options");
-    if (status == L1_OK)
-        status = check_choices(&call->options, call->deletes);
+        status = write_read_options(how, call->deletes, &call->options);
     if (status != L1_OK || call->count == 0)
         return status;
     if (call->keys == NULL || (call->values == NULL && !call->deletes))

@@ -1,1 +1,19 @@
-loop_sources = files()
+loop_sources = files(
+  '../base/alarm.c',
+  'command.c',
+  'crew.c',
+  'flight.c',
+  'gather.c',
+  'loop.c',
+  'mailbox.c',
+  'mission.c',
+  'order.c',
+  'read.c',
+  'source_read.c',
+  'source_write.c',
+  'station.c',
+  'sync.c',
+  'task.c',
+  'timers.c',
+  'write.c',
+)

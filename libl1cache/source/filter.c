@@ -104,7 +104,7 @@ struct change *filter_add(l1_source *source, l1_bytes key, uint64_t deadline, st
 static NEVER_INLINE void fetch_part(l1_source *source, l1_bytes name, uint64_t deadline,
                                     l1_value *part)
 {
-    if (outage_stops_reads(source, name))
+    if (deadline == 0 || outage_stops_reads(source, name))
         return;
     uint64_t until = outage_deadline(source, deadline);
     l1_read_options how = {.size = sizeof how,

@@ -72,7 +72,7 @@ void filter_destroy(struct filter *filter);
 /* L1_ERR_INVALID if the source has no filter. */
 l1_status filter_require(const l1_source *source);
 
-/* Waits for a part until `deadline` at most. */
+/* Waits for a part until `deadline` at most. With 0 it fetches none. */
 bool filter_may_have(l1_source *source, l1_bytes key, uint64_t deadline);
 
 /* As change_by_script. */

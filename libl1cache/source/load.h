@@ -35,6 +35,7 @@ struct l1_load {
     bool needs_verdict;  /* on whether it was overtaken, even if it is not to be stored */
     uint64_t due_before; /* a queued refresh is for a value that is fresh no longer than this */
     uint64_t deadline, began;
+    void *bearer; /* of a ticket that an event loop holds, for l1_load_finish */
 
     /* The result: L1_NOT_CACHED while there is none, and if it ends without one. */
     l1_status outcome;

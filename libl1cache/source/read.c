@@ -1,14 +1,14 @@
 /* The public reads of a source. Each tries the store's quick path, and then resolves the rest. */
+#include "source/read.h"
+
 #include "cache/arguments.h"
 #include "source/resolve.h"
 
 #define COUNT_HIT(source) source_count_quick_hits(source, 1)
 #include "cache/quick_get.h"
 
-#define BUSY_FLAGS (L1_BUSY_STALE | L1_BUSY_DEFAULT | L1_BUSY_FAIL)
-
-static l1_status choose(const l1_source *source, const l1_read_options *how, bool needs_loader,
-                        l1_read_options *options)
+l1_status source_read_options(const l1_source *source, const l1_read_options *how,
+                              bool needs_loader, l1_read_options *options)
 {
     if (source == NULL)
         return refuse_null("source");
@@ -32,7 +32,7 @@ static l1_status get_one(l1_source *source, l1_bytes key, const l1_read_options 
     if (value == NULL)
         return refuse_null("value");
     l1_read_options options;
-    l1_status status = choose(source, how, ticket == NULL, &options);
+    l1_status status = source_read_options(source, how, ticket == NULL, &options);
     if (status == L1_OK)
         status = check_bytes(key, "key");
     value_set_status(value, status == L1_OK ? L1_NOT_CACHED : status);
@@ -57,13 +57,6 @@ ALWAYS_INLINE struct store *store_of(l1_source *source)
 
 DEFINE_GET()
 
-/* Whether the choices are valid, and matter only after a miss. */
-static bool is_ordinary(const l1_read_options *how)
-{
-    return how == NULL || (how->size == sizeof *how && (how->flags & ~(uint32_t)BUSY_FLAGS) == 0 &&
-                           (~how->flags & (L1_BUSY_DEFAULT | L1_BUSY_FAIL)) != 0);
-}
-
 l1_status l1_source_get(l1_source *source, l1_bytes key, l1_value *value)
 {
     return get(source, key, value, NULL);
@@ -72,7 +65,8 @@ l1_status l1_source_get(l1_source *source, l1_bytes key, l1_value *value)
 l1_status l1_source_get_with(l1_source *source, l1_bytes key, const l1_read_options *how,
                              l1_value *value)
 {
-    return is_ordinary(how) ? get(source, key, value, how) : get_slowly(source, key, value, how);
+    return source_read_is_ordinary(how) ? get(source, key, value, how)
+                                        : get_slowly(source, key, value, how);
 }
 
 l1_status l1_source_get_or_ticket(l1_source *source, l1_bytes key, const l1_read_options *how,
@@ -82,7 +76,7 @@ l1_status l1_source_get_or_ticket(l1_source *source, l1_bytes key, const l1_read
         return value != NULL ? value_set_status(value, refuse_null("ticket"))
                              : refuse_null("value");
     *ticket = NULL;
-    if (source != NULL && value != NULL && is_ordinary(how) &&
+    if (source != NULL && value != NULL && source_read_is_ordinary(how) &&
         store_get_many(store_of(source), &key, 1, LOOKUP_NOTED, value) == 0) {
         source_count_quick_hits(source, 1);
         return value->status;
@@ -94,7 +88,7 @@ l1_status l1_source_mget_with(l1_source *source, const l1_bytes *keys, size_t co
                               const l1_read_options *how, l1_value *values)
 {
     l1_read_options options;
-    l1_status status = choose(source, how, true, &options);
+    l1_status status = source_read_options(source, how, true, &options);
     if (check_batch(status, keys, count, values) != L1_OK || status != L1_OK)
         return error_of_thread()->status;
     size_t missed = store_get_many(store_of(source), keys, count, LOOKUP_NOTED, values);

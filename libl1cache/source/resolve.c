@@ -161,10 +161,11 @@ static void judge_snapshot(struct call *call, struct want *want, uint64_t now, b
     judge_value(call, want, now);
 }
 
-static void take_snapshot(struct call *call, struct want *want, uint64_t now, bool first_round)
+static void take_snapshot(struct call *call, struct want *want, uint64_t now, uint64_t wait_until,
+                          bool first_round)
 {
     struct fill *fill = want->snapshot;
-    l1_status status = outage_await(call->source, &fill->request, call->deadline);
+    l1_status status = outage_await(call->source, &fill->request, wait_until);
     if (status >= 0) {
         judge_snapshot(call, want, now, first_round);
         source_count(call->source, COUNT_REDIS_HITS, want->done);
@@ -190,7 +191,7 @@ static void ask_redis(struct call *call, struct want *wants, size_t count, bool 
     batch_send(&batch, outage_deadline(source, call->deadline));
     for (struct want *want = wants; want < wants + count; want++) {
         if (want->snapshot != NULL)
-            take_snapshot(call, want, now, first_round);
+            take_snapshot(call, want, now, call->deadline, first_round);
     }
 }
 
@@ -328,7 +329,7 @@ static void run_rounds(struct call *call, struct want *wants, size_t count, l1_l
 }
 
 /* What needs no round. */
-static void try_locally(struct call *call, struct want *want)
+static void try_locally(struct call *call, struct want *want, uint64_t wait_until)
 {
     l1_source *source = call->source;
     if (loading_is_own(source, want->key)) {
@@ -336,7 +337,7 @@ static void try_locally(struct call *call, struct want *want)
                  error_set(L1_ERR_INVALID,
                            "the loader of \"%.64s\" reads its own key, and would wait for itself",
                            printable(want->key).text));
-    } else if (!filter_may_have(source, want->key, call->deadline)) {
+    } else if (!filter_may_have(source, want->key, wait_until)) {
         source_count(source, COUNT_FILTERED, 1);
         want_end(call, want, L1_NOT_FOUND);
     } else {
@@ -344,18 +345,44 @@ static void try_locally(struct call *call, struct want *want)
     }
 }
 
+void resolve_begin(struct call *call, l1_source *source, const l1_read_options *how,
+                   l1_load **ticket)
+{
+    uint64_t now = clock_now();
+    call->source = source;
+    call->how = how;
+    call->ticket = ticket;
+    call->began = now;
+    call->slow_at = time_after(now, source->slow);
+    call->deadline =
+        time_after(now, duration_option(how->timeout_us, MICROSECOND, source->timeout));
+    call->first_failed = NULL;
+}
+
+void resolve_in_l1(struct call *call, struct want *want)
+{
+    try_locally(call, want, 0);
+}
+
+void resolve_by_snapshot(struct call *call, struct want *want, uint64_t asked_at)
+{
+    take_snapshot(call, want, asked_at, min_u64(clock_now(), call->deadline), true);
+    drop_snapshot(want);
+}
+
+void resolve_in_full(struct call *call, struct want *want)
+{
+    l1_load *load = NULL;
+    try_locally(call, want, call->deadline);
+    if (!want->done)
+        run_rounds(call, want, 1, &load);
+}
+
 l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l1_read_options *how,
                   l1_value *values, l1_load **ticket)
 {
     struct call call;
-    uint64_t now = clock_now();
-    call.source = source;
-    call.how = how;
-    call.ticket = ticket;
-    call.began = now;
-    call.slow_at = time_after(now, source->slow);
-    call.deadline = time_after(now, duration_option(how->timeout_us, MICROSECOND, source->timeout));
-    call.first_failed = NULL;
+    resolve_begin(&call, source, how, ticket);
 
     struct want one_want;
     l1_load *one_load = NULL;
@@ -368,7 +395,7 @@ l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l
         struct want *want = wants != NULL ? &wants[open] : &one_want;
         *want = (struct want){.key = keys[i], .value = &values[i]};
         if (status == L1_OK)
-            try_locally(&call, want);
+            try_locally(&call, want, call.deadline);
         else
             want_end(&call, want, status);
         open += !want->done;

@@ -67,6 +67,7 @@ void want_take_result(struct call *call, struct want *want, const l1_load *load)
             want_copy(call, want, (l1_bytes){load->value, load->value_len}, false);
         else
             want_end(call, want, L1_NOT_FOUND);
+        want->is_personal = load->do_not_store;
         want->value->stale = load->may_be_outdated && want->value->status >= 0;
         source_count(call->source, COUNT_STALE_SERVES, want->value->stale);
         if (has_flag(call, READ_FENCED) && !load->was_current && want->value->status >= 0)

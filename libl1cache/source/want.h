@@ -13,6 +13,7 @@ struct want {
     l1_value *value;
     bool done;
     bool waited;
+    bool is_personal;        /* the loader meant its result for this reader alone */
     uint64_t fresh_until;    /* the old value is not stale yet */
     uint64_t servable_until; /* it is served rather than wait at all */
     uint64_t error_until;    /* it is served if the origin fails or is slow */

@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include "loops.h"
 #include "workload.h"
 
 #include <stdlib.h>
@@ -50,6 +51,7 @@ void close_caches(fixture *t)
     origin_release(&t->origin);
     workload_stop();
     finish_calls();
+    close_loops();
     while (t->source_count > 0)
         l1_source_close(t->sources[--t->source_count]);
     t->source = NULL;

@@ -38,6 +38,7 @@ fixture_sources = files(
   'keys.c',
   'listener.c',
   'log_recorder.c',
+  'loops.c',
   'mock.c',
   'nodes.c',
   'origin.c',

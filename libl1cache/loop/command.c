@@ -1,0 +1,131 @@
+/* Commands. One that can be cached is an inquiry, which no thread waits for; any other is a
+ * mission. */
+#include "base/value.h"
+#include "cache/inquiry.h"
+#include "loop/mission.h"
+#include "loop/order.h"
+
+/* Its inputs are the words. */
+struct topic_read {
+    struct task task;
+    struct topic topic;
+    enum fill_kind kind;
+};
+
+static struct topic_read *read_of(struct task *task)
+{
+    return CONTAINER_OF(task, struct topic_read, task);
+}
+
+static void start(struct task *task, uint64_t now, struct batch *batch)
+{
+    struct topic_read *read = read_of(task);
+    struct inquiry *inquiry =
+        inquiry_start(task->loop->cache, &read->topic, read->kind, now, task->deadline, batch);
+    task_await(task, inquiry != NULL ? &inquiry->request : NULL);
+}
+
+static void resume(struct task *task)
+{
+    struct inquiry *inquiry = CONTAINER_OF(task->request, struct inquiry, request);
+    l1_status status = request_await(task->request, 0);
+    if (status >= 0 && inquiry_was_too_old(inquiry, task->began)) {
+        read_of(task)->kind = FILL_OWN;
+        task_schedule(task);
+        return;
+    }
+    if (status == L1_OK) {
+        inquiry_lend(inquiry, &task->value);
+        task->request = NULL;
+    }
+    task_end(task, status);
+}
+
+static l1_status ask(l1_loop *loop, const struct topic *topic, uint32_t flags, uint64_t timeout_us,
+                     l1_value *value, l1_call *call)
+{
+    static const struct task_type type = {
+        .size = sizeof(struct topic_read), .has_value = true, .start = start, .resume = resume};
+    bool bypasses = (flags & L1_READ_BYPASS) != 0;
+    if (!bypasses && topic_look_up(loop->cache, topic, value) != L1_NOT_CACHED)
+        return value->status;
+    struct task_plan plan = {.type = &type,
+                             .timeout = loop_timeout(loop, timeout_us),
+                             .inputs = topic->words,
+                             .input_count = topic->count};
+    struct topic_read *read = task_new(loop, call, &plan);
+    if (read == NULL)
+        return value_set_status(value, error_status());
+    read->topic = *topic;
+    read->topic.words = read->task.inputs;
+    read->kind = bypasses ? FILL_UNCACHED : FILL_SHARED;
+    task_schedule(&read->task);
+    return value_set_status(value, L1_PENDING);
+}
+
+l1_status l1_loop_hget(l1_loop *loop, l1_bytes key, l1_bytes field, const l1_read_options *how,
+                       l1_value *value, l1_call *call)
+{
+    if (value == NULL || loop == NULL)
+        return value == NULL ? refuse_null("value") : value_set_status(value, refuse_null("loop"));
+    l1_read_options options = {0};
+    l1_status status = how != NULL ? check_read_options(how, &options) : L1_OK;
+    if (status == L1_OK &&
+        (check_bytes(key, "key") != L1_OK || check_bytes(field, "field") != L1_OK))
+        status = error_status();
+    if (status != L1_OK)
+        return value_set_status(value, status);
+    l1_bytes words[3];
+    struct topic topic = topic_of_field(key, field, words);
+    return ask(loop, &topic, options.flags, options.timeout_us, value, call);
+}
+
+/* ---- Commands that are not cached ---- */
+
+/* The last input is the route. */
+static l1_status run(struct mission *mission)
+{
+    const struct task *task = &mission->task;
+    l1_command_options *how = &mission->how.command;
+    size_t count = task->input_count - 1;
+    how->size = sizeof *how;
+    how->timeout_us = timeout_until(task->deadline, clock_now());
+    if (how->route.data != NULL)
+        how->route = task->inputs[count];
+    return l1_command_with(mission->cache, task->inputs, count, how, &mission->value);
+}
+
+static l1_status dispatch(l1_loop *loop, const struct topic *topic,
+                          const l1_command_options *options, l1_call *call)
+{
+    struct task_plan plan = {.type = &mission_with_value_type,
+                             .timeout = loop_timeout(loop, options->timeout_us),
+                             .inputs = topic->words,
+                             .input_count = topic->count,
+                             .more_inputs = &options->route,
+                             .more_count = 1};
+    struct mission *mission = mission_new(loop, call, &plan, &loop->chores, run);
+    if (mission == NULL)
+        return error_status();
+    mission->how.command = *options;
+    const struct command_facts *facts = &topic->facts;
+    return order_enter(&mission->task, mission->task.inputs + facts->first_key,
+                       facts->kind >= COMMAND_WRITES ? facts->key_count : 0, facts->key_step);
+}
+
+l1_status l1_loop_command(l1_loop *loop, const l1_bytes *words, size_t count,
+                          const l1_command_options *how, l1_value *reply, l1_call *call)
+{
+    if (reply == NULL)
+        return refuse_null("reply");
+    if (loop == NULL)
+        return value_set_status(reply, refuse_null("loop"));
+    l1_command_options options = {0};
+    if (check_command(words, count) != L1_OK ||
+        (how != NULL && check_command_options(how, &options) != L1_OK))
+        return value_set_status(reply, error_status());
+    struct topic topic = {.words = words, .count = count, .facts = catalog_look_up(words, count)};
+    if (catalog_is_cached(&topic.facts))
+        return ask(loop, &topic, options.flags, options.timeout_us, reply, call);
+    return value_set_status(reply, dispatch(loop, &topic, &options, call));
+}

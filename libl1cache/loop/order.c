@@ -1,0 +1,96 @@
+#include "loop/order.h"
+
+#include <stdlib.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <utlist.h>
+
+struct line {
+    UT_hash_handle hh;
+    struct claim *claims;
+    char key[];
+};
+
+struct claim {
+    struct claim *prev, *next;
+    struct line *line;
+    struct task *task;
+};
+
+/* NULL if memory ran out. */
+static struct line *line_for(l1_loop *loop, l1_bytes key)
+{
+    unsigned hash = (unsigned)store_hash(&loop->cache->store, key);
+    struct line *line = NULL;
+    HASH_FIND_BYHASHVALUE(hh, loop->lines, key.data, (unsigned)key.len, hash, line);
+    if (line != NULL)
+        return line;
+    line = malloc(sizeof *line + key.len);
+    if (line == NULL)
+        return NULL;
+    line->claims = NULL;
+    memcpy(line->key, key.data, key.len);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, loop->lines, line->key, (unsigned)key.len, hash, line);
+    if (line->hh.tbl != NULL)
+        return line;
+    free(line);
+    return NULL;
+}
+
+static bool claim_all(struct task *task, const l1_bytes *keys, size_t count, size_t step)
+{
+    task->claims = malloc(count * sizeof *task->claims);
+    for (size_t i = 0; i < count; i++) {
+        struct line *line = task->claims != NULL ? line_for(task->loop, keys[i * step]) : NULL;
+        if (line == NULL)
+            return false;
+        /* A key that it names twice would wait for itself. */
+        if (line->claims != NULL && line->claims->prev->task == task)
+            continue;
+        struct claim *claim = &task->claims[task->claim_count++];
+        *claim = (struct claim){.line = line, .task = task};
+        task->claims_behind += line->claims != NULL;
+        DL_APPEND(line->claims, claim);
+    }
+    return true;
+}
+
+l1_status order_enter(struct task *task, const l1_bytes *keys, size_t count, size_t step)
+{
+    if (count != 0 && !claim_all(task, keys, count, step)) {
+        task_discard(task);
+        return error_no_memory();
+    }
+    if (task->claims_behind == 0)
+        task_schedule(task);
+    else
+        task->holds += task->type->is_inevitable;
+    return L1_PENDING;
+}
+
+static void advance(struct task *task)
+{
+    if (--task->claims_behind != 0)
+        return;
+    task_schedule(task);
+    task->holds -= task->type->is_inevitable;
+}
+
+void order_leave(struct task *task)
+{
+    if (task->claims == NULL)
+        return;
+    for (struct claim *claim = task->claims; claim < task->claims + task->claim_count; claim++) {
+        struct line *line = claim->line;
+        bool was_first = line->claims == claim;
+        DL_DELETE(line->claims, claim);
+        if (line->claims == NULL) {
+            HASH_DELETE(hh, task->loop->lines, line);
+            free(line);
+        } else if (was_first) {
+            advance(line->claims->task);
+        }
+    }
+    free(task->claims);
+}

@@ -1,0 +1,144 @@
+/*
+ * A seeded mix of calls, cancels, tight deadlines and loads that finish late, ending in a close
+ * with much still pending. The fixture checks that each call had one callback.
+ */
+#include "loops.h"
+#include "writing.h"
+
+#include <stdlib.h>
+
+enum {
+    KEYS = 4,
+    STEPS = 600,
+    MAX_LOADS = 3
+};
+
+/* Values are numbers that grow, so a read must give at least the last one that was confirmed. */
+struct world {
+    fixture *t;
+    l1_loop *loop;
+    unsigned seed;
+    long written, confirmed[2][KEYS];
+    size_t checked;
+    l1_load *loads[STEPS];
+    size_t load_count;
+    struct note {
+        struct world *world;
+        long *confirmed, number;
+    } notes[STEPS];
+};
+
+static unsigned draw(struct world *world, unsigned limit)
+{
+    return (unsigned)rand_r(&world->seed) / 16 % limit;
+}
+
+/* Reads the origin at once and reports it later, as a slow query would. */
+static void begin_load(void *context, l1_bytes key, l1_load *load)
+{
+    struct world *world = context;
+    assert_true(world->load_count < STEPS);
+    l1_load_set_value(load, origin_bytes(&world->t->origin, key));
+    world->loads[world->load_count++] = load;
+}
+
+static void finish_a_load(struct world *world)
+{
+    if (world->load_count == 0)
+        return;
+    l1_load **load = &world->loads[draw(world, (unsigned)world->load_count)];
+    assert_ok(l1_load_finish(*load, L1_OK));
+    *load = world->loads[--world->load_count];
+}
+
+static void confirm(answer *write)
+{
+    struct note *note = write->context;
+    if (write->status == L1_OK && note->number > *note->confirmed)
+        *note->confirmed = note->number;
+}
+
+static void check(answer *read)
+{
+    struct note *note = read->context;
+    if (read->status == L1_ERR_CANCELLED || read->status == L1_ERR_TIMEOUT)
+        return;
+    assert_true(read->status >= 0);
+    assert_in_range(strtol(read->outcome, NULL, 10), note->number, note->world->written);
+    note->world->checked++;
+}
+
+static answer *make_call(struct world *world, struct note *note)
+{
+    unsigned index = draw(world, KEYS);
+    bool is_sourced = draw(world, 3) != 0;
+    l1_source *source = is_sourced ? world->t->source : NULL;
+    const char *key = formatted("%s%u", is_sourced ? "row" : "key", index);
+    *note = (struct note){world, &world->confirmed[is_sourced][index],
+                          world->confirmed[is_sourced][index]};
+    unsigned kind = draw(world, 10);
+    if (kind == 0)
+        return is_sourced ? loop_invalidate(world->loop, source, key) : loop_sync(world->loop);
+    answer *call = NULL;
+    if (kind <= 2) {
+        const char *value = formatted("%ld", note->number = ++world->written);
+        call = is_sourced ? loop_put(world->loop, source, key, value)
+                          : loop_set(world->loop, key, value);
+    } else if (kind == 3) {
+        call = loop_mget(world->loop, source, formatted("%s %s", key, key));
+    } else {
+        call = is_sourced ? loop_read_with(world->loop, source, key, 0, kind == 4)
+                          : loop_get_with(world->loop, key, 0, kind == 4);
+    }
+    call->context = note;
+    call->then = kind <= 2 ? confirm : check;
+    if (!call->was_pending)
+        call->then(call);
+    return call;
+}
+
+static void play(fixture *t, unsigned seed, bool finishes_later)
+{
+    static struct world world;
+    use_write_through(t);
+    t->source_options.flags |= L1_DELETE_ON_PUT;
+    t->source_options.max_concurrent_loads = MAX_LOADS;
+    open_source(t);
+    world = (struct world){.t = t, .loop = open_loop(t->cache), .seed = seed};
+    for (unsigned i = 0; i < KEYS; i++)
+        origin_put(&t->origin, formatted("row%u", i), "0");
+    if (finishes_later)
+        assert_ok(l1_loop_set_loader(world.loop, t->source, begin_load, &world));
+
+    answer *calls[STEPS];
+    for (unsigned step = 0; step < STEPS; step++) {
+        calls[step] = make_call(&world, &world.notes[step]);
+        if (draw(&world, 8) == 0)
+            l1_loop_cancel(world.loop, calls[step - draw(&world, step < 9 ? 1 : 9)]->call.id);
+        if (draw(&world, 3) == 0)
+            l1_loop_run(world.loop);
+        if (draw(&world, 6) == 0)
+            finish_a_load(&world);
+        while (l1_loop_pending(world.loop) > 24) {
+            finish_a_load(&world);
+            assert_true(is_readable(world.loop, PATIENCE_MS));
+            l1_loop_run(world.loop);
+        }
+    }
+    close_loop(world.loop);
+    while (world.load_count > 0)
+        finish_a_load(&world);
+    assert_true(world.checked > STEPS / 4);
+    for (unsigned i = 0; i < KEYS; i++)
+        assert_tiers_agree(t, formatted("row%u", i));
+}
+
+CASE_ON(ON_UNSHARDED, no_read_is_older_than_a_confirmed_write_with_loaders_that_block)
+{
+    play(t, 1 + is_bcast(t), false);
+}
+
+CASE_ON(ON_UNSHARDED, no_read_is_older_than_a_confirmed_write_with_loaders_that_finish_later)
+{
+    play(t, 3 + is_bcast(t), true);
+}
