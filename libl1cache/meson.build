@@ -43,8 +43,10 @@ client_sources = files(
   'redis/decoder.c',
   'redis/dial.c',
   'redis/dispatch.c',
+  'redis/greeting.c',
   'redis/handshake.c',
   'redis/heartbeat.c',
+  'redis/inspect.c',
   'redis/journey.c',
   'redis/logins.c',
   'redis/node.c',
@@ -79,6 +81,7 @@ client_sources = files(
   'cache/read.c',
   'cache/reply.c',
   'cache/status.c',
+  'cache/topic.c',
   'cache/write.c',
 )
 

@@ -1,7 +1,7 @@
 /* The public calls for commands and for the other data types. */
 #include "cache/arguments.h"
 #include "cache/errand.h"
-#include "cache/inquiry.h"
+#include "cache/topic.h"
 
 /* ---- Any command ---- */
 

@@ -6,7 +6,8 @@
  * that finds the connection idle reads its own reply, which saves it two wake-ups. Only the I/O
  * thread opens and closes the socket, and it closes it only when both roles are free.
  *
- * connection.c moves requests and replies; reconnect.c takes the connection through its states.
+ * connection.c moves requests and replies; reconnect.c and greeting.c take the connection through
+ * its states.
  */
 #ifndef L1_REDIS_CONNECTION_H
 #define L1_REDIS_CONNECTION_H
@@ -159,7 +160,7 @@ void connection_serve(struct connection *connection, bool input);
 /* After the poller was woken, and by the time that this returns. */
 uint64_t connection_tick(struct connection *connection, uint64_t now);
 
-/* ---- Between connection.c and reconnect.c; the lock is held ---- */
+/* ---- Between those files; the lock is held ---- */
 
 extern const struct decoder_handlers connection_handlers, sentinel_handlers;
 
@@ -173,6 +174,17 @@ void connection_flush(struct connection *connection);
 
 /* Only the first cause counts. */
 void connection_break(struct connection *connection, const struct error *cause);
+
+/* Starts the handshake on its new stream, which it closes if memory runs out. */
+bool connection_greet(struct connection *connection, uint64_t now);
+
+/* Logs in again, if there are new credentials for that. */
+void connection_renew_login(struct connection *connection);
+
+const char *connection_role(const struct connection *connection);
+
+/* NULL for scouts, which go from server to server. What they find is logged once, as a whole. */
+struct log *connection_log(const struct connection *connection);
 
 /* Without the lock. */
 void requests_complete(struct request_list *requests);

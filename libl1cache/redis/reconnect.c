@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "redis/connection.h"
-#include "redis/logins.h"
 
 #define FIRST_BACKOFF (10 * MILLISECOND)
 /* Under the default timeout, so that a call always sees an attempt. */
@@ -14,7 +13,7 @@
 #define MIN_PATIENCE (5 * SECOND)
 #define WATCH_INTERVAL SECOND
 
-static const char *role_of(const struct connection *connection)
+const char *connection_role(const struct connection *connection)
 {
     static const char *const roles[] = {[FOR_COMMANDS] = "command",
                                         [FOR_TRACKING] = "tracking",
@@ -24,8 +23,7 @@ static const char *role_of(const struct connection *connection)
     return roles[connection->purpose];
 }
 
-/* Scouts go from server to server, and what they find is logged once, as a whole. */
-static struct log *log_of(const struct connection *connection)
+struct log *connection_log(const struct connection *connection)
 {
     return connection->purpose != FOR_SCOUTING ? connection->hub->settings->log : NULL;
 }
@@ -78,17 +76,11 @@ bool connection_aim(struct connection *connection, const struct address *address
 
 /* ---- Going down ---- */
 
-static void fail_into(struct request_list *failed, struct request *request, const struct error *why)
-{
-    request_fail(request, why);
-    CK_STAILQ_INSERT_TAIL(failed, request, link);
-}
-
 static void fail_unsent(struct connection *connection, struct request_list *failed)
 {
     for (struct request *request;
          (request = connection_dequeue(connection, &connection->unsent)) != NULL;)
-        fail_into(failed, request, &connection->refusal);
+        request_fail_into(failed, request, &connection->refusal);
 }
 
 /* Reads go back in line. A write may have been carried out, so it is never sent again. */
@@ -110,7 +102,7 @@ static void recall_sent(struct connection *connection, struct request_list *fail
             request_rewind(request);
             connection_enqueue(connection, request, false);
         } else {
-            fail_into(failed, request, request->type->repeatable ? &lost : &unknown);
+            request_fail_into(failed, request, request->type->repeatable ? &lost : &unknown);
         }
     }
 }
@@ -146,9 +138,9 @@ static void fail_attempt(struct connection *connection, const struct error *caus
                  address_phrase(&connection->address).text, cause->message);
     /* An outage is logged once, and again only when its cause changes. */
     if (!connection->attempt_failed || strcmp(refusal.message, connection->refusal.message) != 0)
-        log_line(log_of(connection),
+        log_line(connection_log(connection),
                  cause->status == L1_ERR_UNAVAILABLE ? L1_LOG_WARNING : L1_LOG_ERROR,
-                 "%s connection: %s", role_of(connection), refusal.message);
+                 "%s connection: %s", connection_role(connection), refusal.message);
     connection->failure = *cause;
     connection->refusal = refusal;
     connection->attempt_failed = true;
@@ -184,8 +176,8 @@ static void tear_down(struct connection *connection, uint64_t now, struct reques
         fail_attempt(connection, &connection->failure, now, failed);
         return;
     }
-    log_line(log_of(connection), L1_LOG_WARNING,
-             "lost the %s connection to Redis at %s: %s; reconnecting", role_of(connection),
+    log_line(connection_log(connection), L1_LOG_WARNING,
+             "lost the %s connection to Redis at %s: %s; reconnecting", connection_role(connection),
              address_phrase(&connection->address).text, connection->failure.message);
     if (now >= ready_since + STABLE_AFTER)
         connection->setbacks = 0;
@@ -229,122 +221,6 @@ void connection_restart(struct connection *connection, const char *reason)
 
 /* ---- Coming up ---- */
 
-/* Its caller has been told that it timed out, and it would now overwrite whatever came since. */
-static void drop_overdue_writes(struct connection *connection, struct request_list *failed)
-{
-    struct error overdue;
-    error_format(&overdue, L1_ERR_TIMEOUT, "timed out connecting to Redis at %s",
-                 address_phrase(&connection->address).text);
-    for (size_t left = connection->queued; left > 0; left--) {
-        struct request *request = connection_dequeue(connection, &connection->unsent);
-        if (!request->type->repeatable && request->deadline <= connection->ready_since)
-            fail_into(failed, request, &overdue);
-        else
-            connection_enqueue(connection, request, false);
-    }
-}
-
-/* The newer lookup wins. The partner takes its result, or the two could chase each other. */
-static void bring_partner_along(const struct connection *connection)
-{
-    struct connection *partner = connection->partner;
-    const struct peer *peer = &connection->stream.peer;
-    if (partner == NULL || partner->ready_since == 0 ||
-        (partner->stream.peer.length == peer->length &&
-         memcmp(&partner->stream.peer.address, &peer->address, peer->length) == 0))
-        return;
-    partner->dial.pinned = *peer;
-    connection_restart(partner, "its name now leads to another address");
-}
-
-static void on_greeted(void *context, const struct introduction *server,
-                       const struct error *failure)
-{
-    struct connection *connection = context;
-    struct request_list failed = CK_STAILQ_HEAD_INITIALIZER(failed);
-    if (failure == NULL) {
-        connection->ready_since = clock_now();
-        connection->server = *server;
-        bring_partner_along(connection);
-        if (connection->purpose == FOR_COMMANDS)
-            connection->session = ++connection->hub->version;
-        if (connection->tracking != NULL)
-            connection->tracking->ready(connection);
-        log_line(log_of(connection), L1_LOG_INFO, "%s connection to Redis at %s is ready",
-                 role_of(connection), address_phrase(&connection->address).text);
-    }
-    if (failure != NULL && strcmp(failure->message, HANDSHAKE_TARGET_GONE) == 0) {
-        connection_restart(connection->target, HANDSHAKE_TARGET_GONE);
-        connection_restart(connection, HANDSHAKE_TARGET_GONE);
-    }
-    pthread_mutex_lock(&connection->lock);
-    if (failure != NULL) {
-        connection_break(connection, failure);
-    } else if (connection->state == CONNECTION_GREETING) {
-        connection->state = CONNECTION_READY;
-        connection->attempt_failed = false;
-        drop_overdue_writes(connection, &failed);
-        poller_wake(&connection->hub->poller); /* the census may be waiting for it */
-    }
-    pthread_mutex_unlock(&connection->lock);
-    requests_complete(&failed);
-}
-
-static const struct credentials *login_of(struct connection *connection)
-{
-    const struct redis_url *url = &connection->hub->settings->url;
-    if (connection->dial.plan.fetches_login)
-        return logins_latest(connection->hub->logins, &connection->renewals);
-    return connection->purpose == FOR_SENTINEL ? &url->sentinel_login : &url->login;
-}
-
-static void renew_login(struct connection *connection)
-{
-    uint64_t renewals = connection->renewals;
-    const struct credentials *login = login_of(connection);
-    if (connection->renewals == renewals)
-        return;
-    struct request *renewal = handshake_renewal_new(connection->hub, login);
-    if (renewal == NULL) {
-        connection->renewals = renewals;
-        return;
-    }
-    connection_enqueue(connection, renewal, false);
-    connection_flush(connection);
-}
-
-static bool greet(struct connection *connection, uint64_t now)
-{
-    struct greeting greeting = {
-        .purpose = connection->purpose,
-        .login = login_of(connection),
-        .redirect_id = connection->target != NULL ? connection->target->server.client_id : 0,
-        .done = on_greeted,
-        .context = connection,
-    };
-    struct request *handshake = handshake_new(connection->hub, &greeting);
-    const struct decoder_handlers *handlers =
-        connection->purpose == FOR_SENTINEL ? &sentinel_handlers : &connection_handlers;
-    if (handshake == NULL || !decoder_open(&connection->decoder, handlers, connection) ||
-        poller_add(&connection->hub->poller, connection->stream.fd, POLLER_INPUT, connection) !=
-            0) {
-        if (handshake != NULL)
-            request_release(handshake);
-        decoder_close(&connection->decoder);
-        stream_close(&connection->stream);
-        return false;
-    }
-    connection->progress_at_greeting = connection->progress;
-    connection->interest = POLLER_INPUT;
-    connection->state = CONNECTION_GREETING;
-    connection->silence = 0;
-    connection->watched_at = now;
-    connection->greeting_unsent = true;
-    connection_enqueue(connection, handshake, true);
-    connection_flush(connection);
-    return true;
-}
-
 static void dial(struct connection *connection, uint64_t now, struct request_list *failed)
 {
     struct stream stream;
@@ -366,7 +242,7 @@ static void dial(struct connection *connection, uint64_t now, struct request_lis
     connection->is_securing = stage == DIAL_SECURING;
     if (stage == DIAL_CONNECTED)
         connection->stream = stream;
-    if (stage == DIAL_CONNECTED && !greet(connection, now)) {
+    if (stage == DIAL_CONNECTED && !connection_greet(connection, now)) {
         error_format(&cause, L1_ERR_NO_MEMORY, "out of memory");
         stage = DIAL_FAILED;
     }
@@ -407,7 +283,7 @@ uint64_t connection_tick(struct connection *connection, uint64_t now)
     if (connection->state == CONNECTION_READY || connection->state == CONNECTION_GREETING)
         watch_for_silence(connection, now);
     if (connection->state == CONNECTION_READY)
-        renew_login(connection);
+        connection_renew_login(connection);
     if (connection->state == CONNECTION_BROKEN && connection->reader == READER_NONE &&
         !connection->writing)
         tear_down(connection, now, &failed);

@@ -129,6 +129,13 @@ static inline void request_join(struct request *request, uint64_t deadline)
 /* Only the first failure counts. */
 void request_fail(struct request *request, const struct error *error);
 
+static inline void request_fail_into(struct request_list *failed, struct request *request,
+                                     const struct error *error)
+{
+    request_fail(request, error);
+    CK_STAILQ_INSERT_TAIL(failed, request, link);
+}
+
 /* Forgets the replies so far, before it is sent again. */
 void request_rewind(struct request *request);
 
