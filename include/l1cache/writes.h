@@ -49,8 +49,9 @@ L1_API l1_status l1_batch_fail(l1_batch *batch, const char *reason);
  * Write-through: calls the store callback on this thread, and then caches the value. If another
  * write or a load of the key overlapped, it deletes the key instead. If the callback fails, the key
  * is invalidated and the result is L1_ERR_ORIGIN. If only Redis fails, the result is L1_OK; that is
- * logged and counted, and the key is retried as by l1_source_invalidate. Blocks for the callback,
- * and for up to the cache's timeout_ms both before and after it.
+ * logged and counted, and the key is retried as by l1_source_invalidate. Where even that is not
+ * possible, the result is L1_ERR_NO_MEMORY or L1_ERR_LIMITED: invalidate the key later. Blocks for
+ * the callback, and for up to the cache's timeout_ms both before and after it.
  *
  * Write-behind: returns once Redis has the value and the record that it is pending, within the
  * cache's timeout_ms. That is one round trip, and more in a cluster or with a filter, tags or
@@ -91,8 +92,8 @@ L1_API l1_status l1_source_delete_from_origin(l1_source *source, l1_bytes key);
  * Adds to a counter, which is a 64-bit signed number in decimal, as for Redis's INCRBY. It starts
  * from the key's pending write, or else from the origin's value, or else from 0, and is flushed as
  * a total. So it needs a loader, and may block for as long as a read. `total` may be NULL. Its load
- * is fenced like any other (G6), but a total that is pending by then overwrites whatever the origin
- * was given directly.
+ * is fenced like any other (G6), but a total that is pending, or was flushed less than
+ * double_delete_ms ago, overwrites whatever the origin was given directly. Reset it by a put.
  *
  * Errors are those of l1_source_put and l1_source_get, with L1_ERR_INVALID for a source that is not
  * write-behind, a value that is no such number, and an overflow. After L1_OK it counts exactly

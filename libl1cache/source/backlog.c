@@ -19,8 +19,9 @@ l1_status backlog_init(l1_source *source)
     l1_status status = names_stem(source->key_prefix, "writes", &backlog->stem);
     if (status != L1_OK)
         return status;
-    const l1_bytes endings[BACKLOG_KEYS] = {WORD("records"), WORD("queue"),  WORD("aside"),
-                                            WORD("held"),    WORD("timers"), WORD("notes")};
+    const l1_bytes endings[BACKLOG_KEYS] = {WORD("records"),   WORD("queue"),  WORD("aside"),
+                                            WORD("held"),      WORD("timers"), WORD("notes"),
+                                            WORD("lingering"), WORD("ends")};
     backlog->memory = names_join(backlog->stem, "", endings, BACKLOG_KEYS, backlog->keys);
     if (backlog->memory == NULL)
         return L1_ERR_NO_MEMORY;
@@ -88,17 +89,11 @@ l1_write backlog_decode(l1_bytes key, l1_bytes record)
 
 struct query *backlog_find(l1_source *source, l1_bytes key, struct batch *batch)
 {
-    l1_bytes keys[] = {source->backlog.keys[BACKLOG_RECORDS], WORD("")};
-    char *memory = backlog_traces(source, &key, 1, &keys[1]);
-    if (memory == NULL)
-        return NULL;
+    const l1_bytes *keys = source->backlog.keys;
     struct script_call call = {.lua = LUA(BACKLOG_FIND, "a read of the pending writes"),
-                               .keys = {COUNT_OF(keys), keys},
+                               .keys = COMMAND(keys[BACKLOG_RECORDS], keys[BACKLOG_LINGERING]),
                                .arguments = COMMAND(key)};
-    struct query *query =
-        query_start_script(source->cache, &call, outage_deadline(source, NEVER), batch);
-    free(memory);
-    return query;
+    return query_start_script(source->cache, &call, outage_deadline(source, NEVER), batch);
 }
 
 /* ---- Its size ---- */

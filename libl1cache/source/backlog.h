@@ -14,6 +14,8 @@ enum backlog_key {
     BACKLOG_HELD,
     BACKLOG_TIMERS,
     BACKLOG_NOTES,
+    BACKLOG_LINGERING,
+    BACKLOG_ENDS,
     BACKLOG_KEYS
 };
 
@@ -40,7 +42,7 @@ unsigned backlog_slot(const l1_source *source);
 /* Whether one script can reach both the key and the backlog. */
 bool backlog_is_beside(const l1_source *source, l1_bytes key);
 
-/* As names_join. A trace is what is left of a flushed write, or the claim to a counter's start. */
+/* As names_join. A trace is a counter's flushed total, or the claim to its start. */
 char *backlog_traces(const l1_source *source, const l1_bytes *keys, size_t count, l1_bytes *names);
 
 /* Runs one of the scripts that take all of its keys. */

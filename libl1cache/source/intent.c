@@ -73,8 +73,8 @@ static l1_status cache_value(const struct put *put, const struct intent *intent,
     return outage_await_and_release(source, change, deadline);
 }
 
-void intent_finish(const struct put *put, const struct intent *intent, l1_bytes value,
-                   uint64_t deadline)
+l1_status intent_finish(const struct put *put, const struct intent *intent, l1_bytes value,
+                        uint64_t deadline)
 {
     l1_source *source = put->source;
     l1_status status = intent->record.text[0] != '\0' && put_is_cached(put)
@@ -83,6 +83,9 @@ void intent_finish(const struct put *put, const struct intent *intent, l1_bytes 
     if (status < 0)
         source_note_cache_failure(source);
     unsigned steps = INVALIDATE_FILTER | (status != L1_OK ? INVALIDATE_KEYS : 0);
-    if (invalidate_until_landed(source, &put->key, 1, steps, deadline) != L1_OK && status >= 0)
+    l1_status landed = invalidate_until_landed(source, &put->key, 1, steps, deadline);
+    if (landed != L1_OK && status >= 0)
         source_note_cache_failure(source);
+    bool lacked_room = landed == L1_ERR_NO_MEMORY || landed == L1_ERR_LIMITED;
+    return lacked_room && !invalidation_is_pending(source, put->key) ? landed : L1_OK;
 }

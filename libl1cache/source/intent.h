@@ -36,8 +36,11 @@ struct intent {
 /* Whatever it returns, the write may go ahead. */
 l1_status intent_begin(const struct put *put, struct intent *intent, uint64_t deadline);
 
-/* Caches the value or else invalidates the key, and logs and retries a failure. */
-void intent_finish(const struct put *put, const struct intent *intent, l1_bytes value,
-                   uint64_t deadline);
+/*
+ * Caches the value or else invalidates the key, and logs and retries a failure. It fails only if
+ * there was no room to keep the key for a retry.
+ */
+l1_status intent_finish(const struct put *put, const struct intent *intent, l1_bytes value,
+                        uint64_t deadline);
 
 #endif

@@ -7,6 +7,7 @@
 struct batch_entry {
     l1_write write;
     bool rejected;
+    bool is_postponed; /* it stays pending, since the cache may still disagree with it */
     struct phrase reason;
 };
 

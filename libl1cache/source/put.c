@@ -27,11 +27,19 @@ static l1_status write_through(const struct put *put)
     if (status != L1_OK)
         return status;
     /* An origin that failed may still have committed, so then too the key has to go. */
-    intent_finish(put, stored ? &intent : &(struct intent){.tag_stamp = 0}, put->value,
-                  outage_deadline(source, NEVER));
+    status = intent_finish(put, stored ? &intent : &(struct intent){.tag_stamp = 0}, put->value,
+                           outage_deadline(source, NEVER));
     if (second_deletes_add(source, TARGET_KEY, &put->key, 1) != L1_OK)
         source_note_cache_failure(source);
-    return stored ? L1_OK : origin_batch_error(&batch, 0);
+    if (!stored)
+        return origin_batch_error(&batch, 0);
+    if (status == L1_OK)
+        return L1_OK;
+    return error_set(status,
+                     "the origin has the write to \"%.64s\", but there was no %s to invalidate the "
+                     "key; call l1_source_invalidate for it",
+                     printable(put->key).text,
+                     status == L1_ERR_NO_MEMORY ? "memory" : "room in the queue");
 }
 
 /* For L1_KEEP_OWN_WRITES. As prefetch_read_back, but with the companion, as a source's hit needs.

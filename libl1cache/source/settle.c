@@ -30,31 +30,38 @@ static struct query *start_agreement(l1_source *source, const l1_write *write, u
  * A writer that took several steps may have died between the backlog and the cache. This comes
  * before the records go, so that it is done again if we die too.
  */
-static void mend_cache(l1_source *source, const struct batch_entry *entries, size_t count)
+static void mend_cache(l1_source *source, struct batch_entry *entries, size_t count)
 {
     uint64_t deadline = outage_deadline(source, NEVER);
     struct query *agreements[REQUESTS_AT_ONCE];
-    l1_bytes keys[REQUESTS_AT_ONCE];
+    struct batch_entry *checked[REQUESTS_AT_ONCE];
     size_t started = 0;
     struct batch batch = BATCH_INIT(batch);
     for (size_t i = 0; i < count; i++) {
         const l1_write *write = &entries[i].write;
         if (backlog_is_beside(source, write->key) && !source_has(source, L1_USE_TAGS))
             continue;
-        keys[started] = write->key;
+        checked[started] = &entries[i];
         agreements[started++] =
             write->deleted ? NULL : start_agreement(source, write, deadline, &batch);
     }
+    l1_bytes keys[REQUESTS_AT_ONCE];
     size_t doubtful = 0;
     bool is_answering = true;
     for (size_t i = 0; i < started; i++) {
         l1_status status = is_answering ? query_await(agreements[i], &batch) : L1_ERR_TIMEOUT;
         is_answering = status != L1_ERR_TIMEOUT;
-        if (status != L1_OK)
-            keys[doubtful++] = keys[i];
+        if (status != L1_OK) {
+            keys[doubtful] = checked[i]->write.key;
+            checked[doubtful++] = checked[i];
+        }
         query_release(agreements[i]);
     }
-    invalidate_until_landed(source, keys, doubtful, INVALIDATE_KEYS, deadline);
+    if (invalidate_once(source, keys, doubtful, outage_deadline(source, NEVER)) == L1_OK)
+        return;
+    source_warn(source, "stored writes stay pending until their keys can be reached");
+    for (size_t i = 0; i < doubtful; i++)
+        checked[i]->is_postponed = true;
 }
 
 /* ---- The backlog ---- */
@@ -63,7 +70,9 @@ static l1_bytes outcome_of(const l1_batch *batch, size_t index)
 {
     if (batch->entries[index].rejected)
         return WORD("rejected");
-    return batch->failed ? WORD("failed") : WORD("stored");
+    if (batch->failed)
+        return WORD("failed");
+    return batch->entries[index].is_postponed ? WORD("postponed") : WORD("stored");
 }
 
 static void log_set_aside(const l1_batch *batch, const struct query *reply)

@@ -55,6 +55,8 @@ static void forget_parents_work(l1_source *source)
     source->flusher.urgent_version = 0;
     source->guard.permits_out = 0;
     source->replicas.in_round = false;
+    /* So that the first write waits until the child knows its servers. */
+    source->backlog.server_is_safe = false;
     invalidations_drop(source);
     second_deletes_drop(&source->second_deletes);
     pthread_mutex_unlock(&source->lock);

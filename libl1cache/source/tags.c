@@ -1,7 +1,5 @@
 #include "source/tags.h"
 
-#include <stdio.h>
-
 #include "base/random.h"
 #include "cache/arguments.h"
 #include "source/invalidate.h"
@@ -18,16 +16,23 @@
 #define LONGEST_MS (ENDLESS_WINDOW_MS / 2 * 3)
 
 #define PRUNED_AT_ONCE 128
+#define ROUND_INTERVAL SECOND
 
 l1_status tags_init(l1_source *source)
 {
     if (!source_has(source, L1_USE_TAGS))
         return L1_OK;
     l1_status status = names_stem(source->key_prefix, "tags", &source->tags.stem);
-    if (status != L1_OK || asprintf(&source->tags.log, "%slog", source->tags.stem) >= 0)
+    if (status != L1_OK)
         return status;
-    source->tags.log = NULL;
-    return error_no_memory();
+    l1_bytes names[2];
+    source->tags.memory =
+        names_join(source->tags.stem, "", (l1_bytes[]){WORD("log"), WORD("lasting")}, 2, names);
+    if (source->tags.memory == NULL)
+        return L1_ERR_NO_MEMORY;
+    source->tags.log = names[0];
+    source->tags.lasting = names[1];
+    return L1_OK;
 }
 
 void tags_destroy(struct tags *tags)
@@ -35,7 +40,7 @@ void tags_destroy(struct tags *tags)
     for (size_t i = 0; i < RECENT_TAGS; i++)
         free(tags->recent[i].memory);
     free(tags->stem);
-    free(tags->log);
+    free(tags->memory);
 }
 
 l1_status tags_check(const l1_source *source, l1_bytes tag, size_t count)
@@ -59,7 +64,7 @@ static char *names_of_lists(const l1_source *source, const l1_bytes *tags, size_
 
 uint64_t tags_watch(l1_source *source, uint64_t deadline)
 {
-    l1_bytes log = l1_str(source->tags.log);
+    l1_bytes log = source->tags.log;
     struct script_call call = {.lua = LUA(TAGS_WATCH, "a read of the tags' log"),
                                .keys = COMMAND(log)};
     struct query *reply = NULL;
@@ -85,21 +90,21 @@ static void note_recent(l1_source *source, struct recent_tag tag)
 
 struct query *tags_attach(l1_source *source, const struct tagging *tagging, struct batch *batch)
 {
-    l1_bytes keys[1 + L1_MAX_TAGS] = {l1_str(source->tags.log)};
-    char *memory = names_of_lists(source, tagging->tags, tagging->count, keys + 1);
+    l1_bytes keys[2 + L1_MAX_TAGS] = {source->tags.log, source->tags.lasting};
+    char *memory = names_of_lists(source, tagging->tags, tagging->count, keys + 2);
     if (memory == NULL)
         return NULL;
     uint64_t ms = tagging->ms == 0 ? LONGEST_MS : min_u64(tagging->ms, LONGEST_MS);
     struct decimal numbers[2];
     struct script_call call = {.lua = LUA(TAGS_ATTACH, "the tags of a value"),
-                               .keys = {1 + tagging->count, keys},
+                               .keys = {2 + tagging->count, keys},
                                .arguments =
                                    COMMAND(tagging->key, decimal_of(tagging->stamp, &numbers[0]),
                                            decimal_of(ms + MARGIN / MILLISECOND, &numbers[1]))};
     struct query *query =
         query_start_script(source->cache, &call, outage_deadline(source, NEVER), batch);
     note_recent(source,
-                (struct recent_tag){memory, keys[1 + thread_random_up_to(tagging->count - 1)]});
+                (struct recent_tag){memory, keys[2 + thread_random_up_to(tagging->count - 1)]});
     return query;
 }
 
@@ -119,8 +124,9 @@ bool tags_await(l1_source *source, struct query *attachment, uint64_t began, uin
 /* `pairs` are keys and their scores. */
 static l1_status unlist(l1_source *source, l1_bytes list, struct command pairs, uint64_t deadline)
 {
-    struct script_call call = {
-        .lua = LUA(TAGS_REMOVE, "a change to a tag"), .keys = COMMAND(list), .arguments = pairs};
+    struct script_call call = {.lua = LUA(TAGS_REMOVE, "a change to a tag"),
+                               .keys = COMMAND(list, source->tags.lasting),
+                               .arguments = pairs};
     return query_script(source->cache, &call, outage_deadline(source, deadline), NULL);
 }
 
@@ -154,7 +160,7 @@ l1_status tags_invalidate(l1_source *source, l1_bytes tag, uint64_t deadline)
     if (memory == NULL)
         return L1_ERR_NO_MEMORY;
     struct script_call mark = {.lua = LUA(TAGS_MARK, "the invalidation of a tag"),
-                               .keys = COMMAND(l1_str(source->tags.log)),
+                               .keys = COMMAND(source->tags.log),
                                .arguments = COMMAND(purge.list)};
     l1_status status = query_script(source->cache, &mark, outage_deadline(source, deadline), NULL);
     if (status == L1_OK)
@@ -185,7 +191,7 @@ static size_t prune_sample(l1_source *source, l1_bytes list, uint64_t deadline)
 {
     struct decimal number;
     struct script_call call = {.lua = LUA(TAGS_SAMPLE, "a read of a tag"),
-                               .keys = COMMAND(list),
+                               .keys = COMMAND(list, source->tags.lasting),
                                .arguments = COMMAND(decimal_of(PRUNED_AT_ONCE, &number))};
     struct query *sample = NULL;
     if (query_script(source->cache, &call, deadline, &sample) != L1_OK)
@@ -213,21 +219,45 @@ static size_t prune_sample(l1_source *source, l1_bytes list, uint64_t deadline)
 }
 
 /* As Redis does for expired keys, it goes on for as long as many of a sample had gone. */
+static void prune_list(l1_source *source, l1_bytes list, uint64_t deadline)
+{
+    while (clock_now() < deadline && prune_sample(source, list, deadline) >= PRUNED_AT_ONCE / 4) {
+    }
+}
+
+/* These would otherwise keep their deleted keys for days, or for ever. The fleet shares them. */
+static void prune_lasting(l1_source *source, uint64_t deadline)
+{
+    struct script_call call = {.lua = LUA(TAGS_DUE, "a read of the lasting tags"),
+                               .keys = COMMAND(source->tags.lasting)};
+    struct query *due = NULL;
+    if (query_script(source->cache, &call, deadline, &due) != L1_OK)
+        return;
+    for (size_t i = 0; i < due->count; i++)
+        prune_list(source, query_text(due, i), deadline);
+    if (due->count != 0)
+        source->tags.next_round = 0;
+    query_release(due);
+}
+
 void tags_prune(l1_source *source, uint64_t deadline)
 {
+    struct tags *tags = &source->tags;
+    if (tags->stem == NULL || outage_stops_writes(source, tags->log))
+        return;
+    if (clock_now() >= tags->next_round) {
+        tags->next_round = clock_now() + ROUND_INTERVAL;
+        prune_lasting(source, deadline);
+    }
     struct recent_tag tag = {.memory = NULL};
     pthread_mutex_lock(&source->lock);
     for (size_t i = 1; i <= RECENT_TAGS && tag.memory == NULL; i++) {
-        struct recent_tag *place =
-            &source->tags.recent[(source->tags.next_recent - i) % RECENT_TAGS];
+        struct recent_tag *place = &tags->recent[(tags->next_recent - i) % RECENT_TAGS];
         tag = *place;
         place->memory = NULL;
     }
     pthread_mutex_unlock(&source->lock);
-    if (tag.memory == NULL)
-        return;
-    size_t gone = outage_stops_writes(source, tag.name) ? 0 : PRUNED_AT_ONCE;
-    while (gone >= PRUNED_AT_ONCE / 4 && clock_now() < deadline)
-        gone = prune_sample(source, tag.name, deadline);
+    if (tag.memory != NULL)
+        prune_list(source, tag.name, deadline);
     free(tag.memory);
 }

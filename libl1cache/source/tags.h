@@ -12,7 +12,9 @@
 
 struct tags {
     char *stem; /* NULL without L1_USE_TAGS */
-    char *log;
+    char *memory;
+    l1_bytes log, lasting;
+    uint64_t next_round; /* of the lasting lists; the housekeeper's */
     /* Under the source's lock: lists that were added to, for tags_prune. */
     struct recent_tag {
         char *memory;

@@ -69,12 +69,14 @@ static l1_status record(const struct put *put, const struct intent *intent, stru
     l1_source *source = put->source;
     const struct backlog *backlog = &source->backlog;
     bool counts = put->kind == PUT_COUNTER;
-    l1_bytes keys[6] = {backlog->keys[BACKLOG_RECORDS], backlog->keys[BACKLOG_QUEUE],
+    l1_bytes keys[7] = {backlog->keys[BACKLOG_RECORDS], backlog->keys[BACKLOG_QUEUE],
                         backlog->keys[BACKLOG_ASIDE]};
     size_t key_count = 3;
     char *trace = counts ? backlog_traces(source, &put->key, 1, &keys[key_count++]) : NULL;
     if (counts && trace == NULL)
         return L1_ERR_NO_MEMORY;
+    if (counts)
+        keys[key_count++] = backlog->keys[BACKLOG_LINGERING];
     if (intent == NULL) {
         keys[key_count++] = put->key;
         keys[key_count++] = put->companion.bytes;
@@ -119,8 +121,15 @@ static l1_status attempt(const struct put *put, struct start start, uint64_t dea
     intent.record.text[0] = intent.digest[0] = '\0';
     l1_status status =
         is_one_step || start.is_awaited ? L1_OK : intent_begin(put, &intent, deadline);
-    if (status == L1_OK)
-        status = record(put, is_one_step ? NULL : &intent, start, deadline, reply);
+    if (status != L1_OK)
+        return status;
+    status = record(put, is_one_step ? NULL : &intent, start, deadline, reply);
+    if (!is_one_step && status_is_outage(status)) {
+        /* The backlog may have the write all the same, and then the cached value is old. */
+        struct error failure = *error_of_thread();
+        invalidate_until_landed(source, &put->key, 1, INVALIDATE_KEYS, deadline);
+        return error_raise(&failure);
+    }
     if (status != L1_OK || !is_accepted(*reply))
         return status;
 

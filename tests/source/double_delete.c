@@ -156,6 +156,34 @@ CASE(a_flushed_write_answers_reads_while_replicas_may_lag)
     assert_increment(t->source, "n", 1, "11");
 }
 
+CASE_ON(ON_PLAIN, even_if_redis_evicts_every_key_that_has_a_ttl)
+{
+    static const char evict[] =
+        "for _, name in ipairs(redis.call('KEYS', '*')) do "
+        "  if redis.call('PTTL', name) > 0 then redis.call('DEL', name) end "
+        "end";
+    use_write_behind(t);
+    origin_put(&t->origin, "n", "1");
+    open_with_delay(t, HOUR_MS);
+    assert_increment(t->source, "n", 9, "10");
+    assert_flushes(t->source);
+    origin_put(&t->origin, "n", "1");
+    client_run(t->other, "EVAL %s 0", evict);
+    assert_read(open_source(t), "n", "10");
+    client_run(t->other, "EVAL %s 0", evict);
+    assert_increment(t->source, "n", 1, "11");
+}
+
+CASE_ON(ON_PLAIN, it_leaves_redis_once_the_replicas_have_it)
+{
+    use_write_behind(t);
+    t->source_options.flush_interval_ms = 10;
+    open_with_delay(t, 20);
+    assert_ok(put(t->source, "k", ABSENT));
+    assert_flushes(t->source);
+    WAIT_UNTIL(client_integer(t->other, "DBSIZE") == 1);
+}
+
 CASE(and_then_gives_way_to_the_origin)
 {
     use_write_behind(t);

@@ -315,6 +315,21 @@ CASE(a_child_counts_on_and_flushes_after_its_parent_has_closed)
     child_resume_and_finish(child);
 }
 
+static void write_once(fixture *t)
+{
+    assert_ok(put(t->source, "k", "v1"));
+}
+
+/* On one server, no flusher would mend the cache after a writer that died between steps. */
+CASE_ON(ON_PLAIN, a_childs_first_write_behind_is_one_step_too)
+{
+    use_write_behind(t);
+    use_proxy(t);
+    open_source(t);
+    run_in_child(t, write_once);
+    assert_int_equal(proxy_count_seen(t->proxy, COMMAND_REQUESTS, "l1v1 write"), 0);
+}
+
 static void fail_to_take_the_parents_batch(fixture *t)
 {
     assert_read(t->source, "k", "v1");

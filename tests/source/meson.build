@@ -12,6 +12,7 @@ source_behaviours = [
   'filter',
   'flushing',
   'forking',
+  'interrupted_writes',
   'invalidation',
   'leases',
   'limits',

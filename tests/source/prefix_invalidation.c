@@ -1,4 +1,5 @@
 /* Invalidation by prefix: plain bytes, across the fleet, and with loads in flight fenced. */
+#include "nodes.h"
 #include "writing.h"
 
 static void drop_prefix(l1_source *source, const char *prefix)
@@ -166,4 +167,19 @@ CASE(a_refusal_or_a_silent_redis_is_reported)
     l1_status status = l1_source_invalidate_prefix(t->source, l1_str("user:"), BRIEF_MS / 5);
     resume_server(t);
     assert_status(status, L1_ERR_TIMEOUT);
+}
+
+CASE_ON(ON_CLUSTER, a_key_on_a_primary_that_has_no_slot_yet_is_not_overlooked)
+{
+    assert_read(open_source(t), "row:1", "row:1");
+    unsigned slot = slot_for(t, "row:1");
+    redis_server *added = cluster_add_node(t->deployment);
+    assert_done(t, added);
+    assert_done(t, cluster_begin_move(t->deployment, slot, added));
+    assert_done(t, cluster_move_key(t->deployment, "row:1", added));
+    assert_status(l1_source_invalidate_prefix(t->source, l1_str("row:"), BRIEF_MS), L1_ERR_TIMEOUT);
+
+    assert_done(t, cluster_finish_move(t->deployment, slot, added));
+    drop_prefix(t->source, "row:");
+    assert_int_equal(client_integer(direct(added), "DBSIZE"), 0);
 }

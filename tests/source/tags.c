@@ -260,6 +260,16 @@ CASE(records_do_not_outlive_endless_keys_that_are_removed)
     WAIT_UNTIL(count_listed(t) == 0);
 }
 
+CASE_ON(ON_PLAIN, nor_when_the_process_that_attached_them_has_gone)
+{
+    t->source_options.ttl_ms = L1_FOREVER;
+    assert_read(open_tagger(t), "row:1#red", "row:1#red");
+    close_caches(t);
+    assert_ok(invalidate(open_tagger(t), "row:1#red"));
+    /* Only the log is left. */
+    WAIT_UNTIL(client_integer(t->other, "DBSIZE") == 1);
+}
+
 CASE(a_load_is_fenced_even_if_redis_loses_the_sources_own_keys)
 {
     static const char forget[] = "for _, name in ipairs(redis.call('KEYS', 'l1cache:*')) do "

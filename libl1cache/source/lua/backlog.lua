@@ -1,6 +1,6 @@
 -- What the scripts that work on the whole backlog start with. docs/format.md describes the keys.
 -- Removals come last: while its slot migrates, a key that they empty cannot be touched again.
-local records, queue, aside, held, timers, notes = unpack(KEYS, 1, 6)
+local records, queue, aside, held, timers, notes, lingering, ends = unpack(KEYS, 1, 8)
 
 -- Redis lets a script that has written go on when memory is full, and flushing is what frees it.
 local function ignore_full_memory() redis.call('HDEL', records, 'none') end

@@ -5,7 +5,7 @@ local ACCEPTED, BATCH_FULL, BACKLOG_FULL, NOT_A_NUMBER, OVERFLOWS = 0, 1, 2, 3, 
 local NEEDS_START, AWAITS_START, START_IS_OVERDUE = 5, 6, 7
 local records, queue, aside = KEYS[1], KEYS[2], KEYS[3]
 local key, kind, value, least, limit, batch_size, ms, companion_record = unpack(ARGV)
-local companion = #KEYS > 4 and KEYS[#KEYS]
+local companion = #KEYS > (kind == 'c' and 5 or 3) and KEYS[#KEYS]
 --include now.lua
 local field = '=' .. key
 local clock, old = unpack(redis.call('HMGET', records, 'clock', field))
@@ -14,16 +14,18 @@ local fields = not old and redis.call('HLEN', records)
 if fields and fields > tonumber(limit) then return {0, BACKLOG_FULL} end
 
 if kind == 'c' then
-  local trace_key = KEYS[4]
+  local trace_key, lingering = KEYS[4], KEYS[5]
   local digest, new_token, token, loaded, lease = unpack(ARGV, 9)
-  local trace = old or redis.call('GET', trace_key) or ''
+  local latest = old or redis.call('HGET', lingering, key)
+  if not old and latest and tonumber(latest:sub(2, 17)) <= now then latest = nil end
+  local trace = latest or redis.call('GET', trace_key) or ''
   local was, ends, start = trace:sub(1, 1), tonumber(trace:sub(2, 17)) or 0, trace:sub(18)
   if was == 'w' and start == token then
     -- A write that was flushed since the caller asked the origin would have removed the token.
     start = loaded
   elseif was == 'w' and ends > now and ends <= now + lease then
     return {0, AWAITS_START}
-  elseif not old and (was == 'w' or ends <= now) then
+  elseif not latest then
     -- A flushed total holds for as long as it is also what is cached.
     local cached = companion and redis.pcall('GET', key)
     if was ~= 'c' or (cached ~= start and digest ~= redis.sha1hex(start)) then

@@ -2,5 +2,5 @@
 local record = redis.call('HGET', KEYS[1], '=' .. ARGV[1])
 if record then return record end
 --include now.lua
-local trace = redis.call('GET', KEYS[2])
-return trace and trace:sub(1, 1) ~= 'w' and tonumber(trace:sub(2, 17)) > now and trace
+record = redis.call('HGET', KEYS[2], ARGV[1])
+return record and tonumber(record:sub(2, 17)) > now and record

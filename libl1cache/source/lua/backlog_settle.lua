@@ -4,18 +4,25 @@
 --include backlog.lua
 --include now.lua
 local stamp, lag_ms = tonumber(ARGV[1]), tonumber(ARGV[2])
-local counter_ms, most_failures = tonumber(ARGV[3]), tonumber(ARGV[4])
+local counter_ms, most_failures = ARGV[3], tonumber(ARGV[4])
 -- The longest is short enough for a flush or a close to see a retry.
 local FIRST_PAUSE, LONGEST_PAUSE, PAUSE_ASIDE = 50000, 2000000, 60000000
-local count = #KEYS - 6
+local count = #KEYS - 8
 local released, flushed, requeued, untraced, set_aside = {}, {}, {}, {}, {}
 
-local function leave_trace(trace_key, record)
-  local kind = record:sub(1, 1)
-  local ms = math.max(lag_ms, kind == 'c' and counter_ms or 0)
-  if ms == 0 then return append(untraced, trace_key) end
-  local ends = lag_ms > 0 and now + lag_ms * 1000 or 0
-  redis.call('SET', trace_key, string.format('%s%016d', kind, ends) .. record:sub(18), 'PX', ms)
+local function leave_traces(key, trace_key, record)
+  local kind, value = record:sub(1, 1), record:sub(18)
+  if lag_ms > 0 then
+    -- Without a TTL, since a server that is full would evict it.
+    local until_then = string.format('%016d', now + lag_ms * 1000)
+    redis.call('HSET', lingering, key, kind .. until_then .. value)
+    redis.call('ZADD', ends, until_then, key)
+  end
+  if kind == 'c' then
+    redis.call('SET', trace_key, string.format('c%016d', 0) .. value, 'PX', counter_ms)
+  else
+    append(untraced, trace_key)
+  end
 end
 
 ignore_full_memory()
@@ -24,12 +31,12 @@ for i = 1, count do
   local owner, _, failures = note_of(key)
   local record = tonumber(owner) == stamp and redis.call('HGET', records, '=' .. key)
   local is_latest = record and tonumber(record:sub(2, 17)) == tonumber(version)
-  if not record then
-    -- Another flusher took it over.
+  if not record or outcome == 'postponed' then
+    -- Another flusher took it over, or will when the hold runs out.
   elseif outcome == 'stored' and is_latest then
     append(released, key)
     append(flushed, '=' .. key)
-    leave_trace(KEYS[6 + i], record)
+    leave_traces(key, KEYS[8 + i], record)
   elseif outcome ~= 'failed' and not is_latest then
     append(released, key)
     -- Only what was stored stops counting as old, for l1_source_flush.

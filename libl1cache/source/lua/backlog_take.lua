@@ -6,6 +6,10 @@ local size, interval, urgent = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(AR
 local lease, prefers_queue = tonumber(ARGV[4]), ARGV[5] == '1'
 local MAX_BYTES = 4194304
 
+local ended = redis.call('ZRANGEBYSCORE', ends, '-inf', now, 'LIMIT', 0, 2 * size + 256)
+call_for_all('HDEL', lingering, ended)
+call_for_all('ZREM', ends, ended)
+
 -- Times far ahead were written before the clock was set back, and count as due.
 local retries = redis.call('ZRANGEBYSCORE', timers, '-inf', now, 'LIMIT', 0, size)
 if #retries == 0 then
@@ -16,6 +20,7 @@ local oldest = lowest_score(queue)
 local is_due = oldest and (oldest <= urgent or oldest + interval <= now or oldest > now + 1000000 or
   redis.call('ZCARD', queue) >= size)
 if not is_due and #retries == 0 then
+  if #ended > size then return {0, 0} end
   return {0, math.min((oldest or now) + interval, lowest_score(timers) or math.huge) - now}
 end
 

@@ -5,4 +5,5 @@ for i = 1, #ARGV, 2 do
     unchanged[#unchanged + 1] = ARGV[i]
   end
 end
+if #unchanged == redis.call('ZCARD', KEYS[1]) then redis.call('ZREM', KEYS[2], KEYS[1]) end
 return #unchanged > 0 and redis.call('ZREM', KEYS[1], unpack(unchanged)) or 0

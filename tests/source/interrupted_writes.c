@@ -1,0 +1,77 @@
+/* In a cluster a write-behind write takes several steps. The cache recovers from a stop at any. */
+#include "nodes.h"
+#include "writing.h"
+
+/* Returns a source behind the proxy. t->source is not. */
+static l1_source *open_pair(fixture *t)
+{
+    use_write_behind(t);
+    open_source(t);
+    use_proxy(t);
+    return open_source(t);
+}
+
+static call *stop_once_pending(fixture *t, l1_source *writer, const char *key, const char *value)
+{
+    proxy_hold(t->proxy, COMMAND_LINK);
+    call *writing = start_put(writer, key, value);
+    step_until(t, writing, is_write_pending);
+    return writing;
+}
+
+CASE_ON(ON_CLUSTER, a_write_whose_outcome_is_unknown_does_not_leave_the_old_value_cached)
+{
+    l1_source *writer = open_pair(t);
+    load_into_l1(t, "k", "v1");
+    call *writing = stop_once_pending(t, writer, "k", "v2");
+    proxy_cut(t->proxy, COMMAND_LINK);
+    proxy_release(t->proxy, COMMAND_LINK);
+    call_outcome(writing);
+    await_read(t->source, "k", "v2");
+    assert_row(t, "k", "v1");
+}
+
+/* The value that it is about to cache could be older than a dead writer's. */
+CASE_ON(ON_CLUSTER, a_flush_fences_a_writer_under_way_even_if_the_cached_value_is_right)
+{
+    l1_source *writer = open_pair(t);
+    load_into_l1(t, "k", "v1");
+    call *writing = stop_once_pending(t, writer, "k", "v1");
+    assert_flushes(t->source);
+    proxy_release(t->proxy, COMMAND_LINK);
+    assert_outcome(writing, SUCCEEDED);
+    assert_stored(t, "k", NOTHING);
+}
+
+static const char *key_away_from_the_backlog(fixture *t)
+{
+    assert_ok(put(t->source, "first", "v1"));
+    assert_flushes(t->source);
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        redis_server *primary = &t->deployment->nodes[i];
+        if (client_integer(direct(primary), "EVAL %s 0",
+                           "return #redis.call('KEYS', '*records')") == 0)
+            return key_on(t, primary, "k");
+    }
+    fail_msg("every primary has a backlog");
+    return "";
+}
+
+CASE_ON(ON_CLUSTER, a_write_stays_pending_until_a_flusher_has_seen_to_its_cached_value)
+{
+    t->source_options.lease_ms = 50;
+    l1_source *flusher = open_pair(t);
+    const char *key = key_away_from_the_backlog(t);
+    assert_ok(put(t->source, key, "v2"));
+    client_run(t->other, "SET %s v1", key);
+
+    proxy_focus(t->proxy, owner_of(t, key));
+    cut_off(t);
+    size_t batches = t->origin.batches;
+    call *flushing = start_flush(flusher);
+    WAIT_UNTIL(t->origin.batches >= batches + 2);
+    assert_row(t, key, "v2");
+    proxy_turn_away(t->proxy, false);
+    assert_outcome(flushing, SUCCEEDED);
+    assert_stored(t, key, NOTHING);
+}
