@@ -300,7 +300,7 @@ CASE_ON(ON_PLAIN, bad_arguments_are_refused)
 
     assert_status(l1_hget(NULL, key, key, &reply), L1_ERR_INVALID);
     assert_status(l1_hget(cache, key, key, NULL), L1_ERR_INVALID);
-    assert_status(l1_hget(cache, no_data, key, &reply), L1_ERR_INVALID);
+    assert_status(l1_hget(cache, no_data, l1_str("f"), &reply), L1_ERR_INVALID);
     assert_status(l1_hget(cache, key, no_data, &reply), L1_ERR_INVALID);
     assert_status(l1_hget(cache, key, too_long, &reply), L1_ERR_TOO_LARGE);
     assert_status(l1_hget(cache, key, (l1_bytes){NULL, 0}, &reply), L1_NOT_FOUND);

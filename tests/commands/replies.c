@@ -57,6 +57,10 @@ CASE_ON(ON_PLAIN, a_module_read_is_cached_by_its_path_until_its_key_changes)
     mock_reply(t->mock, "JSON.GET k $.a", "$3\r\n[3]\r\n");
     mock_reply_once(t->mock, "PING", PUSH_FOR("k") "+PONG\r\n");
     cache_reply(t, "JSON.GET k $.a", "[3]");
+
+    mock_reply(t->mock, "JSON.GET k $.a", "$3\r\n[4]\r\n");
+    assert_command(t->cache, "JSON.SET k $.a 4", "OK");
+    assert_command(t->cache, "JSON.GET k $.a", "[4]");
 }
 
 CASE_ON(ON_PLAIN, the_accessors_take_any_reply_and_can_be_chained)

@@ -2,6 +2,8 @@
 #include "commands.h"
 #include "sources.h"
 
+#include <stdlib.h>
+
 IN_EVERY_MODE;
 
 /* Each is a write, a read of one key that it changes, and that read's reply before and after. */
@@ -235,4 +237,44 @@ CASE_ON(ON_PLAIN, a_write_by_command_ends_a_sources_remembered_absence)
     origin_put(&t->origin, "k", "v1");
     assert_command(t->cache, "DEL k", ":0");
     assert_read(t->source, "k", "v1");
+}
+
+static const char *send_with_keys(fixture *t, const char *name, const key_set *set)
+{
+    l1_bytes *words = allocate(1 + set->count, sizeof *words);
+    words[0] = l1_str(name);
+    memcpy(words + 1, set->keys, set->count * sizeof *words);
+    l1_value reply;
+    l1_status status = l1_command(t->cache, words, 1 + set->count, &reply);
+    free(words);
+    return consume_reply(status, &reply);
+}
+
+CASE_ON(ON_PLAIN, a_command_may_have_thousands_of_keys)
+{
+    static const size_t counts[] = {1024, 1025, 3000};
+    open_through_proxy(t);
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        key_set set = keys_create(t->other, "k", counts[i], 8);
+        assert_ok(l1_sync(t->cache));
+        assert_reads_all(t->cache, &set);
+        for (int pass = 0; pass < 2; pass++)
+            assert_string_equal(send_with_keys(t, "EXISTS", &set), formatted(":%zu", set.count));
+        proxy_hold(t->proxy, TRACKING_REPLIES);
+        assert_string_equal(send_with_keys(t, "DEL", &set), formatted(":%zu", set.count));
+        assert_int_equal(keys_count_cached(&set, t->cache), 0);
+        proxy_release(t->proxy, TRACKING_REPLIES);
+        assert_string_equal(send_with_keys(t, "EXISTS", &set), ":0");
+    }
+}
+
+CASE_ON(ON_PLAIN, a_read_by_command_does_not_show_the_marker_of_a_load)
+{
+    t->source_options.flags |= L1_EXCLUSIVE_KEYS;
+    open_source(t);
+    start_held_load(t, t->source, "k");
+    assert_ok(l1_sync(t->cache));
+    char through_get[512];
+    snprintf(through_get, sizeof through_get, "%s", get_text(t->cache, "k"));
+    assert_command(t->cache, "GET k", through_get);
 }

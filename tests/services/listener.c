@@ -1,5 +1,7 @@
 /* The listener hears of each change or else of a flush, and may call the library. */
+#include "child.h"
 #include "commands.h"
+#include "nodes.h"
 
 #include <stdatomic.h>
 
@@ -91,6 +93,35 @@ CASE_ON(ON_PLAIN, a_flush_and_a_lost_connection_are_heard_as_a_flush)
     proxy_turn_away(t->proxy, true);
     proxy_cut(t->proxy, ALL_LANES);
     WAIT_UNTIL(count_heard(FLUSH) >= 2);
+}
+
+CASE_ON(ON_CLUSTER | IN_ONE_MODE, a_slot_that_moves_is_heard_as_a_flush)
+{
+    open_listening(t, record_change);
+    assert_get(t->cache, "k", ABSENT);
+    assert_done(t, cluster_move_slots(t->deployment, slot_for(t, "k"), 1, stranger_to(t, "k")));
+    assert_ok(l1_sync(t->cache));
+    WAIT_UNTIL(count_heard(FLUSH) > 0);
+}
+
+static void hear_in_the_child(fixture *t)
+{
+    assert_hget(t->cache, "h", "f", "v2");
+    WAIT_UNTIL(count_heard(FLUSH) > 0);
+    assert_command(t->cache, "HSET h f v3", ":0");
+    WAIT_UNTIL(count_heard("<h>") > 0);
+    assert_hget(t->cache, "h", "f", "v3");
+}
+
+/* The child inherits what was derived, but none of the tracking behind it. */
+CASE_ON(ON_PLAIN, a_child_of_fork_hears_a_flush_and_then_its_own_changes)
+{
+    client_run(t->other, "HSET h f v2");
+    open_listening(t, record_change);
+    assert_hget(t->cache, "h", "f", "v2");
+    run_in_child(t, hear_in_the_child);
+    WAIT_UNTIL(count_heard("<h>") > 0);
+    assert_int_equal(count_heard(FLUSH), 0);
 }
 
 /* What was derived from stale serves during the outage has nothing else to end it. */

@@ -1,5 +1,5 @@
 /* The library's threads: the hook at their start, their names and their signal masks. */
-#include "sources.h"
+#include "writing.h"
 
 #include <dirent.h>
 #include <sched.h>
@@ -84,6 +84,9 @@ static void start_every_kind_of_thread(fixture *t)
     origin_put(&t->origin, "k", "v2");
     leave_ttl(t, "k", MINUTE_MS);
     await_read(t->source, "k", "v2");
+    use_write_behind(t);
+    t->source_options.name = "behind";
+    assert_ok(try_open_source(t, t->cache));
 }
 
 static void open_with_hook(fixture *t)
