@@ -135,3 +135,39 @@ CASE_ON(ON_CLUSTER, reads_and_writes_follow_a_key_that_moves)
     assert_done(t, cluster_move_slots(t->deployment, slot, 1, source));
     assert_cached_and_tracked(t);
 }
+
+CASE_ON(ON_CLUSTER, a_reply_cut_short_after_a_redirection_does_not_pass_for_whole)
+{
+    client_run(t->other, "RPUSH a first second");
+    open_through_proxy(t);
+    unsigned slot = slot_for(t, "a");
+    redis_server *source = owner_of(t, "a");
+    redis_server *target = stranger_to(t, "a");
+    assert_done(t, cluster_begin_move(t->deployment, slot, target));
+    assert_done(t, cluster_move_key(t->deployment, "a", target));
+
+    const unsigned replies = TRACKING_REPLIES | COMMAND_REPLIES;
+    proxy_focus(t->proxy, target);
+    proxy_hold(t->proxy, replies);
+    call *read = start_command(t->cache, "LRANGE a 0 -1");
+    proxy_pass_through(t->proxy, replies, "first\r\n");
+    proxy_await_passed(t->proxy, replies);
+    proxy_cut(t->proxy, ALL_LANES);
+    proxy_release(t->proxy, replies);
+    assert_string_equal(call_outcome(read), "[first second]");
+
+    assert_done(t, cluster_finish_move(t->deployment, slot, target));
+    assert_done(t, cluster_move_slots(t->deployment, slot, 1, source));
+}
+
+CASE_ON(ON_CLUSTER, a_script_whose_own_error_sounds_like_the_clusters_runs_once)
+{
+    static const char *const errors[] = {"TRYAGAIN", "CLUSTERDOWN", "MOVED", "ASK"};
+    const char *script = "redis.call('INCR',KEYS[1]);return{err=ARGV[1]..string.char(32)..'busy'}";
+    open_cache(t);
+    for (size_t i = 0; i < COUNT_OF(errors); i++) {
+        assert_fails(run_command(t->cache, formatted("EVAL %s 1 a %s", script, errors[i])),
+                     L1_ERR_SERVER, errors[i]);
+        assert_get(t->cache, "a", formatted("%zu", i + 1));
+    }
+}

@@ -96,6 +96,7 @@ CASE_ON(ON_PLAIN, a_read_cut_off_within_its_reply_is_sent_again)
     call *fill = start_held_fill(t);
     client_run(t->other, "HSET h f v2");
     proxy_pass_through(t->proxy, READ_REPLIES, "*1\r\n");
+    proxy_await_passed(t->proxy, READ_REPLIES);
     proxy_cut(t->proxy, TRACKING_LINK);
     proxy_release(t->proxy, READ_REPLIES);
     assert_string_equal(call_outcome(fill), "[v2]");

@@ -149,20 +149,21 @@ CASE_ON(ON_PLAIN, a_hash_whose_fields_expire_late_is_cached_whole)
 }
 
 /* So that these paths are also covered where the installed Redis is older. */
-static void open_on_a_mock_with_field_ttls(fixture *t)
+static void open_on_a_mock(fixture *t, const char *version)
 {
     use_mock(t);
-    mock_reply(t->mock, "HELLO",
-               "%3\r\n+server\r\n+redis\r\n+version\r\n+7.4.0\r\n+proto\r\n:3\r\n");
+    mock_reply(
+        t->mock, "HELLO",
+        formatted("%%3\r\n+server\r\n+redis\r\n+version\r\n+%s\r\n+proto\r\n:3\r\n", version));
     mock_reply(t->mock, "HMGET", "*2\r\n+v\r\n+w\r\n");
     mock_reply(t->mock, "HVALS", "*2\r\n+v\r\n+w\r\n");
     open_cache(t);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, the_least_ttl_that_the_server_gives_for_the_fields_counts)
+static void outlast_the_least_field_ttl(fixture *t, const char *version)
 {
     static const char *const reads[] = {"HMGET h f g", "HVALS h"};
-    open_on_a_mock_with_field_ttls(t);
+    open_on_a_mock(t, version);
     mock_reply(t->mock, "HPTTL", formatted("*2\r\n:-1\r\n:%d\r\n", BRIEF_MS));
     mock_reply(t->mock, "EVAL_RO", formatted(":%d\r\n", BRIEF_MS));
     for (size_t i = 0; i < COUNT_OF(reads); i++)
@@ -172,12 +173,35 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, the_least_ttl_that_the_server_gives_for_the_fiel
         assert_false(is_hit(t->cache, reads[i], "[v w]"));
 }
 
+CASE_ON(ON_PLAIN | IN_ONE_MODE, the_least_ttl_that_the_server_gives_for_the_fields_counts)
+{
+    outlast_the_least_field_ttl(t, "7.4.0");
+}
+
+CASE_ON(ON_PLAIN | IN_ONE_MODE, so_it_does_on_a_valkey_that_calls_itself_redis)
+{
+    outlast_the_least_field_ttl(t, "7.2.4");
+}
+
+CASE_ON(ON_PLAIN, the_redis_of_that_version_has_no_field_ttls_and_is_cached)
+{
+    static const char *const reads[] = {"HMGET h f g", "HVALS h"};
+    for (size_t i = 0; i < COUNT_OF(reads); i++) {
+        open_on_a_mock(t, "7.2.4");
+        mock_reply(t->mock, "HPTTL", "-ERR unknown command 'HPTTL', with args beginning with\r\n");
+        mock_reply(t->mock, "EVAL_RO", "-ERR Unknown Redis command called from script\r\n");
+        cache_reply(t, reads[i], "[v w]");
+        close_caches(t);
+    }
+    assert_int_equal(log_count(&t->log, "warning: "), 0);
+}
+
 CASE_ON(ON_PLAIN, a_read_whose_ttls_are_refused_is_answered_but_not_kept)
 {
     static const char *const refusals[][2] = {
         {"HPTTL", "HMGET h f g"}, {"EVAL_RO", "HVALS h"}, {"PTTL", "HVALS h"}};
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
-        open_on_a_mock_with_field_ttls(t);
+        open_on_a_mock(t, "7.4.0");
         mock_reply(t->mock, "EVAL_RO", ":-1\r\n");
         mock_reply(t->mock, refusals[i][0], "-NOPERM no\r\n");
         assert_command(t->cache, refusals[i][1], "[v w]");

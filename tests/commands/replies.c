@@ -112,6 +112,21 @@ CASE_ON(ON_PLAIN, a_reply_as_deep_as_those_of_real_commands_is_kept)
     cache_reply(t, READ, "[[[[[[[[[[[[:7]]]]]]]]]]]]");
 }
 
+CASE_ON(ON_PLAIN, a_reply_that_is_too_deep_fails_only_its_own_call)
+{
+    static const size_t depths[] = {33, 512};
+    open_on_mock(t);
+    assert_get(t->cache, "other", "mock");
+    answer_with_repeats(t, "", "*1\r\n", 32);
+    assert_ok(run_command(t->cache, READ));
+    for (size_t i = 0; i < COUNT_OF(depths); i++) {
+        answer_with_repeats(t, "", "*1\r\n", depths[i]);
+        assert_fails(run_command(t->cache, READ), L1_ERR_TOO_LARGE, "deep");
+    }
+    assert_peek(t->cache, "other", "mock");
+    assert_get(t->cache, "next", "mock");
+}
+
 CASE_ON(ON_PLAIN, a_reply_of_very_many_small_parts_is_kept)
 {
     open_on_mock(t);

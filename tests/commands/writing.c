@@ -273,8 +273,7 @@ CASE_ON(ON_PLAIN, a_read_by_command_does_not_show_the_marker_of_a_load)
     t->source_options.flags |= L1_EXCLUSIVE_KEYS;
     open_source(t);
     start_held_load(t, t->source, "k");
-    assert_ok(l1_sync(t->cache));
-    char through_get[512];
-    snprintf(through_get, sizeof through_get, "%s", get_text(t->cache, "k"));
-    assert_command(t->cache, "GET k", through_get);
+    assert_int_equal(client_integer(t->other, "EXISTS k"), 1);
+    assert_command(t->cache, "GET k", ABSENT);
+    assert_command(t->cache, "MGET missing k", "[_ _]");
 }

@@ -2,6 +2,8 @@
 #include "commands.h"
 #include "writing.h"
 
+#include <stdatomic.h>
+
 static void open_with_v1_in_l1(fixture *t, uint64_t stale_if_down_ms)
 {
     t->options.stale_if_down_ms = stale_if_down_ms;
@@ -181,4 +183,55 @@ CASE_ON(ON_PLAIN, a_source_serves_what_l1_had_and_loads_only_the_rest)
 
     invalidate(t->source, "k");
     assert_read(t->source, "k", "v2");
+}
+
+CASE_ON(ON_PLAIN, calls_that_cannot_mark_an_answer_as_stale_give_none)
+{
+    client_run(t->other, "SADD s m");
+    client_run(t->other, "ZADD z 1 m");
+    open_with_v1_in_l1(t, HOUR_MS);
+    cache_reply(t, "SISMEMBER s m", ":1");
+    cache_reply(t, "ZSCORE z m", ",1");
+    cache_reply(t, "ZSCORE z no", ABSENT);
+    begin_outage(t);
+    double score;
+    assert_status(l1_sismember(t->cache, l1_str("s"), l1_str("m")), L1_ERR_UNAVAILABLE);
+    assert_status(l1_zscore(t->cache, l1_str("z"), l1_str("m"), &score), L1_ERR_UNAVAILABLE);
+    assert_status(l1_zscore(t->cache, l1_str("z"), l1_str("no"), &score), L1_ERR_UNAVAILABLE);
+}
+
+typedef struct contest {
+    l1_cache *cache;
+    atomic_size_t faults;
+    atomic_bool over;
+} contest;
+
+/* A fill that lands between a reader's two looks at L1 is found by the second, which allows stale.
+ */
+static void write_or_read(void *context, size_t index)
+{
+    contest *shared = context;
+    for (int round = 0; index == 0 && round < 200; round++) {
+        shared->faults += set_text(shared->cache, "k", "v1") != L1_OK;
+        shared->faults += strcmp(get_text(shared->cache, "k"), "v1") != 0;
+    }
+    if (index == 0)
+        shared->over = true;
+    for (unsigned turn = 1; !shared->over; turn++) {
+        l1_value value;
+        l1_peek(shared->cache, l1_str("k"), &value);
+        shared->faults += value.stale;
+        l1_release(&value);
+        if (turn % 4096 == 0)
+            keep_waiting(0);
+    }
+}
+
+CASE_ON(ON_PLAIN | IN_ONE_MODE, nothing_is_marked_stale_while_redis_is_well)
+{
+    t->options.stale_if_down_ms = HOUR_MS;
+    contest shared = {.cache = open_cache(t)};
+    run_threads(3, write_or_read, &shared);
+    assert_int_equal(shared.faults, 0);
+    assert_int_equal(stats_of(t->cache).stale_serves, 0);
 }

@@ -133,6 +133,19 @@ CASE_ON(ON_PLAIN, a_sync_is_not_fooled_by_registrations_that_died_unnoticed)
     assert_get(t->cache, "k", "v2");
 }
 
+CASE_ON(ON_PLAIN, reads_recover_when_the_connection_for_invalidations_died_unnoticed)
+{
+    open_with_v1_in_l1(t);
+    proxy_silence(t->proxy, PUSH_LINK);
+    client_run(t->other, "CLIENT KILL ID %lld", client_find_id(t->other, "l1cache-tracking"));
+    client_run(t->other, "SET k v2");
+    proxy_cut(t->proxy, READ_LINK);
+    await_peek(t->cache, "k", NOT_CACHED);
+    assert_get(t->cache, "k", "v2");
+    put_in_l1(t, "k", "v3");
+    assert_int_equal(log_count(&t->log, "error: "), 0);
+}
+
 CASE_ON(ON_PLAIN | IN_ONE_MODE, a_connection_for_reads_that_stays_silent_is_replaced)
 {
     t->options.flags |= L1_TRACK_REDIRECT;

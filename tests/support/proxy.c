@@ -321,6 +321,21 @@ void proxy_pass_through(proxy *self, unsigned lanes, const char *text)
     WAIT_UNTIL(find_held(self, lanes, text, true));
 }
 
+static bool has_passed(proxy *self, unsigned lanes)
+{
+    bool passed = true;
+    pthread_mutex_lock(&self->lock);
+    for (stream *flow = self->streams; flow; flow = flow->next)
+        passed &= !flow->open || !is_among(flow, lanes) || flow->forwarded >= flow->passed;
+    pthread_mutex_unlock(&self->lock);
+    return passed;
+}
+
+void proxy_await_passed(proxy *self, unsigned lanes)
+{
+    WAIT_UNTIL(has_passed(self, lanes));
+}
+
 void proxy_delay(proxy *self, unsigned lanes, uint64_t delay_ms)
 {
     pthread_mutex_lock(&self->lock);

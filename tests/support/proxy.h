@@ -62,6 +62,9 @@ void proxy_await_held(proxy *self, unsigned lanes, const char *text);
 /* Waits likewise, then lets the held bytes through as far as the end of `text`. */
 void proxy_pass_through(proxy *self, unsigned lanes, const char *text);
 
+/* Waits until those bytes have been sent on, so that a cut comes after them. */
+void proxy_await_passed(proxy *self, unsigned lanes);
+
 /* Makes bytes wait for up to `delay_ms`. */
 void proxy_delay(proxy *self, unsigned lanes, uint64_t delay_ms);
 
