@@ -230,6 +230,7 @@ static void dial(struct connection *connection, uint64_t now, struct request_lis
     const struct connection *target = connection->target;
     if (target != NULL && target->ready_since == 0) {
         dial_reset(&connection->dial);
+        connection->is_securing = target->is_securing;
         if (target->attempt_failed && target->stream.fd < 0)
             fail_attempt(connection, &target->failure, now, failed);
         return;

@@ -17,8 +17,9 @@ static const struct known_refusal {
     {"BUSY", L1_ERR_UNAVAILABLE, "try again when its script has ended"},
     {"MASTERDOWN", L1_ERR_UNAVAILABLE, "point the URL at the primary"},
     {"READONLY", L1_ERR_SERVER, "point the URL at the primary"},
-    {"CLUSTERDOWN", L1_ERR_UNAVAILABLE, "check the cluster's primaries"},
-    {"TRYAGAIN", L1_ERR_UNAVAILABLE, "the key's slot is moving; finish that, or raise the timeout"},
+    /* A journey takes these two in, unless they are a script's own. */
+    {"CLUSTERDOWN", L1_ERR_SERVER, "check the cluster's primaries"},
+    {"TRYAGAIN", L1_ERR_SERVER, "the key's slot is moving; finish that, or raise the timeout"},
     {"OOM", L1_ERR_SERVER, "raise the server's maxmemory, or give it an eviction policy"},
     /* It has no word of its own, and comes before the server reads any command. */
     {"ERR max number of clients", L1_ERR_UNAVAILABLE, "raise the server's maxclients"},
