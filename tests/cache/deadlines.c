@@ -186,6 +186,8 @@ CASE_ON(ON_PLAIN | ON_CLUSTER, abandoned_reads_cannot_pile_up_without_bound)
 {
     static char key[60 * KIB] = "{one slot}";
     l1_read_options hasty = {.size = sizeof hasty, .timeout_us = 1};
+    /* However long it takes to fill the queue, the connection is not given up meanwhile. */
+    t->options.timeout_ms = t->options.max_staleness_ms = HOUR_MS;
     open_cache(t);
     pause_server(t);
     l1_status status = L1_ERR_TIMEOUT;

@@ -203,7 +203,11 @@ void workload_await_progress(size_t reads, size_t writes)
 {
     reads += current->blocking_reads;
     writes += current->writes;
-    WAIT_UNTIL(current->over || (current->blocking_reads >= reads && current->writes >= writes));
+    /* One at a time, so that only a standstill fails, and a slow machine does not. */
+    for (size_t seen; (seen = current->blocking_reads) < reads && !current->over;)
+        WAIT_UNTIL(current->over || current->blocking_reads > seen);
+    for (size_t seen; (seen = current->writes) < writes && !current->over;)
+        WAIT_UNTIL(current->over || current->writes > seen);
     if (current->over)
         fail_msg("%s", workload_stop());
 }

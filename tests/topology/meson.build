@@ -1,4 +1,5 @@
 topology_behaviours = [
+  'busy_failover',
   'cluster',
   'failover',
   'fork',
