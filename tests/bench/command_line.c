@@ -42,6 +42,8 @@ static void both_clients_follow_the_url_and_stay_under_the_prefix(void **state)
     (void)state;
     start_users_redis();
     client_run(t.other, "ACL SETUSER bench on >hunter2 ~team:* +@all -@dangerous");
+    /* Redis 6.2 counts all of CLIENT as dangerous. */
+    client_run(t.other, "ACL SETUSER bench +client|tracking +client|caching");
     client_run(t.other, "ACL SETUSER default -get -set -unlink");
     run(formatted("--url 'unix://bench:hunter2@%s?db=3' --prefix team: " BRIEF_WORKLOAD,
                   t.server.socket_path));

@@ -138,7 +138,7 @@ CASE(concurrent_loads_stay_under_the_limit_with_redis_up_or_down)
     open_source(t);
     run_threads(4, read_ten_rows, t);
     kill_server(t);
-    WAIT_UNTIL(stats_of(t->cache).flushes > 0);
+    WAIT_UNTIL(stats_of(t->cache).flushes >= stats_of(t->cache).primaries);
     run_threads(4, read_ten_rows, t);
     assert_int_equal(t->origin.loads, 80);
     assert_in_range(t->origin.most_at_once, 1, 2);
