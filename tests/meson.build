@@ -15,6 +15,7 @@ if not get_option('store_only')
   )
 
   subdir('commands')
+  subdir('torture')
   subdir('install')
   subdir('loop')
   subdir('services')

@@ -1,0 +1,227 @@
+/* Loads, tickets, invalidations, puts and increments, through the sources. */
+#include "worker.h"
+
+#include "unit.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static _Thread_local write_record *put_under_way;
+
+static l1_status store_through(void *context, l1_batch *batch)
+{
+    (void)context;
+    (void)batch;
+    origin_commit(put_under_way);
+    return L1_OK;
+}
+
+static l1_source *open_source(worker *self, const char *kind, l1_source_options options)
+{
+    l1_source *source;
+    options.size = sizeof options;
+    options.name = formatted("%s%" PRIu64, kind, past->plan.seed);
+    if (l1_source_open(self->cache, &options, &source) != L1_OK)
+        errx(EXIT_FAILURE, "cannot open a source: %s", l1_last_error());
+    return source;
+}
+
+void open_sources(worker *self)
+{
+    const round_plan *plan = &past->plan;
+    l1_source_options options = {.flags = plan->source_flags,
+                                 .load = origin_load,
+                                 .store = store_through,
+                                 .ttl_ms = plan->source_ttl_ms,
+                                 .stale_ms = plan->seed / 3 % 2 * plan->source_ttl_ms,
+                                 .refresh_threads = self->client % 2,
+                                 .timeout_ms = plan->timeout_ms,
+                                 .lease_ms = plan->staleness_ms,
+                                 .close_timeout_ms = L1_OFF};
+    self->through = open_source(self, "through", options);
+    options.flags = L1_WRITE_BEHIND | (plan->source_flags & L1_EXCLUSIVE_KEYS);
+    options.store = origin_store;
+    options.flush_interval_ms = 20;
+    options.flush_batch_size = 8;
+    self->behind = open_source(self, "behind", options);
+}
+
+static l1_status count_load(void *context, l1_bytes name, l1_load *load)
+{
+    (void)context;
+    past->stampede_loads[key_named(name)]++;
+    usleep(2000);
+    return l1_load_set_value(load, name);
+}
+
+void stampede(worker *self)
+{
+    l1_source_options options = {
+        .load = count_load, .ttl_ms = L1_FOREVER, .lease_ms = 60000, .timeout_ms = 1000};
+    l1_source *source = open_source(self, "stampede", options);
+    for (unsigned i = 0; i < STAMPEDE_KEYS; i++) {
+        l1_value value;
+        uint64_t began = history_now();
+        l1_source_get(source, l1_str(formatted("once:%" PRIu64 ":%02u", past->plan.seed, i)),
+                      &value);
+        /* On a machine this slow, Redis may have counted as unreachable. */
+        if (!tally(self, READS, value.status) ||
+            history_now() - began > past->plan.staleness_ms * NS_PER_MS / 2)
+            past->stampede_excused = true;
+        l1_release(&value);
+    }
+    l1_source_close(source);
+}
+
+bool read_row(worker *self, unsigned key)
+{
+    l1_source *source = family_of(key) == ROWS ? self->through : self->behind;
+    read_record reads[BATCH_SIZE];
+    l1_value values[BATCH_SIZE];
+    unsigned choice = draw(&self->random, 8);
+    if (choice == 0) {
+        l1_bytes names[BATCH_SIZE];
+        begin_batch(self, "l1_source_mget", key, reads, names);
+        l1_status status = l1_source_mget(source, names, BATCH_SIZE, values);
+        for (size_t i = 0; i < BATCH_SIZE; i++)
+            finish_read(self, &reads[i], &values[i]);
+        return status == L1_OK;
+    }
+    l1_load *ticket = NULL;
+    reads[0] =
+        read_begin(self->client, choice == 1 ? "l1_source_get_or_ticket" : "l1_source_get", key);
+    if (choice == 1)
+        l1_source_get_or_ticket(source, key_name(key), NULL, values, &ticket);
+    else
+        l1_source_get(source, key_name(key), values);
+    if (ticket && draw(&self->random, 8) == 0)
+        l1_ticket_abandon(ticket);
+    else if (ticket)
+        l1_ticket_finish(ticket, origin_load(NULL, key_name(key), ticket));
+    return finish_read(self, reads, values);
+}
+
+static l1_status put(l1_source *source, const write_record *write, bool with_tag)
+{
+    char buffer[VALUE_SIZE];
+    l1_bytes name = key_name(write->key);
+    l1_put_options how = {.size = sizeof how, .tags = &name, .tag_count = with_tag};
+    return write->effect == REMOVES
+               ? l1_source_delete_from_origin(source, name)
+               : l1_source_put_with(source, name, value_of(write, buffer), &how);
+}
+
+static uint64_t count_cache_write_failures(l1_source *source)
+{
+    l1_source_stats stats = L1_SOURCE_STATS_INIT;
+    l1_source_get_stats(source, &stats);
+    return stats.cache_write_failures;
+}
+
+/* A put succeeds though Redis failed, and then only the statistics tell. */
+static void write_through(worker *self, write_record *write)
+{
+    uint64_t failures = count_cache_write_failures(self->through);
+    put_under_way = write;
+    l1_status status = put(self->through, write, past->plan.source_flags & L1_USE_TAGS);
+    if (tally(self, WRITES, status) && count_cache_write_failures(self->through) == failures)
+        note_own_write(write);
+}
+
+void write_row(worker *self, unsigned key)
+{
+    enum {
+        PUT,
+        BY_KEY,
+        BY_PREFIX,
+        BY_TAG
+    };
+    static const char *const calls[] = {"write-through", "l1_source_invalidate",
+                                        "invalidate_prefix", "invalidate_tag"};
+    static const unsigned ways[] = {PUT,    PUT,    PUT,       PUT,    BY_KEY,
+                                    BY_KEY, BY_KEY, BY_PREFIX, BY_TAG, BY_TAG};
+    unsigned way = ways[draw(&self->random, COUNT_OF(ways))];
+    if (way == BY_TAG && (!(past->plan.source_flags & L1_USE_TAGS) || past->lost_tags))
+        way = PUT;
+    write_record *write = write_begin(self->client, calls[way], key, pick_effect(self), 0);
+    if (!write)
+        return;
+    if (way == PUT) {
+        write_through(self, write);
+        return;
+    }
+    origin_commit(write);
+    l1_bytes name = key_name(key);
+    l1_status status = way == BY_KEY   ? l1_source_invalidate(self->through, &name, 1)
+                       : way == BY_TAG ? l1_source_invalidate_tag(self->through, name, 0)
+                                       : l1_source_invalidate_prefix(self->through, name, 0);
+    if (tally(self, WRITES, status) && !(way == BY_TAG && past->lost_tags))
+        note_own_write(write);
+}
+
+void write_behind_row(worker *self, unsigned key)
+{
+    /* This forces a load, which must find the pending write. */
+    l1_bytes name = key_name(key);
+    if (draw(&self->random, 4) == 0) {
+        tally(self, WRITES, l1_source_invalidate(self->behind, &name, 1));
+        return;
+    }
+    write_record *write = write_begin(self->client, "write-behind", key, pick_effect(self), 0);
+    if (write && tally(self, WRITES, put(self->behind, write, false)))
+        note_own_write(write);
+}
+
+static void judge_total(const char *what, unsigned counter, uint64_t total, uint64_t least)
+{
+    uint64_t most = past->counters[counter].attempted;
+    if (!past->lost_pending_writes && (total < least || total > most))
+        violation("G7: %s of counter %u is %" PRIu64 ", not from %" PRIu64 " to %" PRIu64, what,
+                  counter, total, least, most);
+}
+
+void increment_counter(worker *self)
+{
+    unsigned index = draw(&self->random, COUNTER_COUNT);
+    counter_history *counter = &past->counters[index];
+    char buffer[NAME_SIZE];
+    unsigned era = past->cache_era;
+    uint64_t highest = counter->highest;
+    int64_t total;
+    counter->attempted++;
+    if (!tally(self, WRITES,
+               l1_source_increment(self->behind, counter_name(index, buffer), 1, &total)))
+        return;
+    if (!era_is_safe(era))
+        return;
+    judge_total("the total after an increment", index, (uint64_t)total, highest + 1);
+    counter->confirmed++;
+    raise_to(&counter->highest, (uint64_t)total);
+}
+
+bool audit_origin(worker *self)
+{
+    uint64_t began = history_now();
+    uint64_t least[COUNTER_COUNT];
+    for (unsigned i = 0; i < COUNTER_COUNT; i++) {
+        const counter_history *counter = &past->counters[i];
+        least[i] = counter->confirmed > counter->highest ? counter->confirmed : counter->highest;
+    }
+    if (!tally(self, SYNCS, l1_source_flush(self->behind, 0)))
+        return false;
+    for (unsigned i = 0; i < COUNTER_COUNT; i++)
+        judge_total("the origin's total", i, flushed_number(past->counters[i].flushed), least[i]);
+    for (unsigned key = BEHIND_ROWS * FAMILY_SIZE; key < KEY_COUNT; key++) {
+        read_record read = {.client = self->client,
+                            .key = key,
+                            .call = "G7: the origin's row after l1_source_flush",
+                            .synced = began,
+                            .began = began};
+        const write_record *row = &past->keys[key].writes[flushed_number(past->keys[key].flushed)];
+        char buffer[VALUE_SIZE];
+        judge_read(&read, row->effect == STORES ? value_of(row, buffer) : (l1_bytes){0});
+    }
+    return true;
+}

@@ -1,0 +1,141 @@
+/* Faults that change which server has a key. */
+#include "stage.h"
+
+#include "admin.h"
+#include "wait.h"
+
+static unsigned index_of(const stage *self, const redis_server *node)
+{
+    return (unsigned)(node - self->servers->nodes);
+}
+
+/* The slot of some of the round's keys, or at times that of its pending writes. */
+static unsigned pick_slot(stage *self)
+{
+    deployment *servers = self->servers;
+    unsigned slot = cluster_slot_of(servers, key_name(draw(&self->random, GROUP_COUNT)).data);
+    if (draw(&self->random, 4) != 0)
+        return slot;
+    for (size_t i = 0; i < servers->node_count; i++) {
+        redisReply *found = admin_reply(&servers->nodes[i], "KEYS *:records");
+        if (found && found->elements > 0)
+            slot = cluster_slot_of(servers, found->element[0]->str);
+        freeReplyObject(found);
+    }
+    return slot;
+}
+
+static redis_server *pick_other_primary(stage *self, const redis_server *owner)
+{
+    deployment *servers = self->servers;
+    size_t first = draw(&self->random, (unsigned)servers->node_count);
+    for (size_t i = 0; i < servers->node_count; i++) {
+        redis_server *node = &servers->nodes[(first + i) % servers->node_count];
+        if (node != owner && admin_says(node, "master", "ROLE"))
+            return node;
+    }
+    return NULL;
+}
+
+/* The slot stays half moved for a while, with some keys apart from their companions. */
+bool move_slot(stage *self)
+{
+    deployment *servers = self->servers;
+    unsigned slot = pick_slot(self);
+    redis_server *owner = deployment_primary(servers, slot);
+    redis_server *target = pick_other_primary(self, owner);
+    if (!owner || !target)
+        return false;
+    past->keys_moved = true;
+    past->importer = index_of(self, target);
+    if (!cluster_begin_move(servers, slot, target))
+        return false;
+    redisReply *keys = admin_reply(owner, "CLUSTER GETKEYSINSLOT %u 100", slot);
+    for (size_t i = 0; keys && i < keys->elements; i++) {
+        const redisReply *key = keys->element[i];
+        if (draw(&self->random, 2))
+            admin_run(owner, "MIGRATE 127.0.0.1 %d %b 0 20000", target->port, key->str, key->len);
+    }
+    freeReplyObject(keys);
+    linger(self);
+    return cluster_finish_move(servers, slot, target);
+}
+
+/* What was confirmed so far is on the replica once this returns. Later writes may be lost. */
+static bool begin_losses(stage *self, redis_server *replica)
+{
+    past->lost_tags = true;
+    past->cache_era++;
+    past->plain_era++;
+    return deployment_await_replication(self->servers, replica);
+}
+
+static bool await_successor(stage *self, redis_server *replica)
+{
+    if (!deployment_await_promotion(self->servers, replica) || !deployment_settle(self->servers))
+        return false;
+    past->primary = index_of(self, replica);
+    return true;
+}
+
+static redis_server *pick_replica(stage *self, redis_server **primary)
+{
+    deployment *servers = self->servers;
+    past->keys_moved = true;
+    if (!deployment_settle(servers))
+        return NULL;
+    *primary =
+        deployment_primary(servers, servers->plan.shape == SHAPE_CLUSTER ? pick_slot(self) : 0);
+    return *primary ? deployment_replica(servers, *primary) : NULL;
+}
+
+/* A cluster loses nothing by this. Sentinels leave the old primary answering, as if it still were
+ * one. */
+bool hand_over(stage *self)
+{
+    deployment *servers = self->servers;
+    redis_server *primary = NULL;
+    redis_server *replica = pick_replica(self, &primary);
+    bool is_lossy = servers->plan.shape == SHAPE_SENTINEL;
+    if (!replica || (is_lossy && !begin_losses(self, replica)) ||
+        !deployment_promote(servers, replica) || !await_successor(self, replica))
+        return false;
+    if (!is_lossy)
+        return true;
+    past->plain_era++;
+    wait_out(now_ms(), 2 * past->plan.staleness_ms);
+    if (!deployment_rejoin(servers, primary))
+        return false;
+    past->cache_era++;
+    return true;
+}
+
+/* The failover is ordered, since a timeout short enough to wait for would strike by itself too. */
+static bool force_promotion(stage *self, redis_server *replica)
+{
+    if (self->servers->plan.shape == SHAPE_SENTINEL)
+        return deployment_promote(self->servers, replica);
+    for (uint64_t start_ms = now_ms(), asked_ms = 0; !admin_says(replica, "master", "ROLE");) {
+        if (now_ms() - asked_ms > 1000 && admin_run(replica, "CLUSTER FAILOVER FORCE"))
+            asked_ms = now_ms();
+        if (!keep_waiting(start_ms))
+            return false;
+    }
+    return true;
+}
+
+bool crash_primary(stage *self)
+{
+    redis_server *primary = NULL;
+    redis_server *replica = pick_replica(self, &primary);
+    if (!replica || !begin_losses(self, replica))
+        return false;
+    redis_server_kill(primary);
+    past->cache_era++;
+    past->plain_era++;
+    if (!force_promotion(self, replica) || !await_successor(self, replica))
+        return false;
+    /* It comes back empty, and until then a cache may rightly take it for the primary. */
+    wait_out(now_ms(), past->plan.staleness_ms);
+    return deployment_rejoin(self->servers, primary);
+}

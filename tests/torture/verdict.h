@@ -1,0 +1,30 @@
+/* Judges the reads of this process's cache against the history. */
+#ifndef TORTURE_VERDICT_H
+#define TORTURE_VERDICT_H
+
+#include "history.h"
+
+/* What the cache was bound to know when a read began. */
+typedef struct read_record {
+    unsigned client, key;
+    const char *call;
+    unsigned own_write;  /* the latest that it had made (G3) */
+    unsigned seen_write; /* the latest that it had returned, where that implies G1 */
+    uint64_t synced;     /* when the latest sync that had succeeded began (G4) */
+    uint64_t began;
+} read_record;
+
+read_record read_begin(unsigned client, const char *call, unsigned key);
+
+/* The read gave these bytes as fresh, or an absence if their data is NULL. */
+void judge_read(const read_record *read, l1_bytes value);
+
+/* A value that is marked stale need only have been written. */
+void judge_stale_read(const read_record *read, l1_bytes value);
+
+/* The cache acknowledged this write. */
+void note_own_write(write_record *write);
+
+void note_sync(uint64_t began);
+
+#endif

@@ -1,0 +1,76 @@
+/* A thread of a client process, and the calls that it makes. */
+#ifndef TORTURE_WORKER_H
+#define TORTURE_WORKER_H
+
+#include "verdict.h"
+
+#define FIELD l1_str("f") /* a hash's only one */
+
+typedef struct worker {
+    unsigned client;
+    uint64_t random;
+    l1_cache *cache;
+    l1_loop *loop;
+    l1_source *through, *behind;
+    uint64_t tallies[TALLY_KINDS];
+} worker;
+
+/* The whole life of a client process. */
+void run_cache_client(unsigned client);
+void run_plain_client(void);
+
+/* Half of all calls go to a family's first few keys. */
+unsigned pick_key(worker *self, key_family family);
+
+/* Mostly a value, and sometimes an absence. */
+write_effect pick_effect(worker *self);
+
+/* Counts the call, and says whether it was answered. Some failures are violations. */
+bool tally(worker *self, tally_kind kind, l1_status status);
+void publish_tallies(worker *self);
+
+/* Tallies a read, judges it and releases its value. */
+bool finish_read(worker *self, const read_record *read, l1_value *value);
+
+enum {
+    BATCH_SIZE = 3
+};
+
+/* Picks distinct keys that share a slot. */
+void begin_batch(worker *self, const char *call, unsigned first_key, read_record reads[BATCH_SIZE],
+                 l1_bytes names[BATCH_SIZE]);
+
+/* ---- Each picks one of the calls that do its job. A read says whether it was answered. ---- */
+
+void peek_string(worker *self);
+bool read_string(worker *self, unsigned key);
+void write_string(worker *self, unsigned key);
+bool read_hash(worker *self, unsigned key);
+void write_hash(worker *self, unsigned key);
+bool sync_cache(worker *self);
+
+bool read_row(worker *self, unsigned key);
+void write_row(worker *self, unsigned key);
+void write_behind_row(worker *self, unsigned key);
+void increment_counter(worker *self);
+
+/* Makes several calls, most of them on this key, and runs the loop until they have ended. */
+void use_loop(worker *self, unsigned key);
+
+/* ---- Sources and their origin ---- */
+
+void open_sources(worker *self);
+void stampede(worker *self);
+
+/* Flushes, and then judges what the origin has. False if the flush failed. */
+bool audit_origin(worker *self);
+
+l1_bytes counter_name(unsigned counter, char buffer[NAME_SIZE]);
+void origin_commit(write_record *write);
+l1_status origin_load(void *context, l1_bytes name, l1_load *load);
+l1_status origin_store(void *context, l1_batch *batch);
+
+/* The number of a flushed write, or a counter's total. */
+unsigned flushed_number(uint64_t flushed);
+
+#endif
