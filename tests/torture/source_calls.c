@@ -48,6 +48,13 @@ void open_sources(worker *self)
     self->behind = open_source(self, "behind", options);
 }
 
+static l1_source_stats stats_of(l1_source *source)
+{
+    l1_source_stats stats = L1_SOURCE_STATS_INIT;
+    l1_source_get_stats(source, &stats);
+    return stats;
+}
+
 static l1_status count_load(void *context, l1_bytes name, l1_load *load)
 {
     (void)context;
@@ -66,12 +73,14 @@ void stampede(worker *self)
         uint64_t began = history_now();
         l1_source_get(source, l1_str(formatted("once:%" PRIu64 ":%02u", past->plan.seed, i)),
                       &value);
-        /* On a machine this slow, Redis may have counted as unreachable. */
+        /* On a machine this slow, the result may not have been stored in time. */
         if (!tally(self, READS, value.status) ||
-            history_now() - began > past->plan.staleness_ms * NS_PER_MS / 2)
+            history_now() - began > past->plan.timeout_ms * NS_PER_MS)
             past->stampede_excused = true;
         l1_release(&value);
     }
+    if (stats_of(source).offline_loads > 0)
+        past->stampede_excused = true;
     l1_source_close(source);
 }
 
@@ -113,20 +122,13 @@ static l1_status put(l1_source *source, const write_record *write, bool with_tag
                : l1_source_put_with(source, name, value_of(write, buffer), &how);
 }
 
-static uint64_t count_cache_write_failures(l1_source *source)
-{
-    l1_source_stats stats = L1_SOURCE_STATS_INIT;
-    l1_source_get_stats(source, &stats);
-    return stats.cache_write_failures;
-}
-
 /* A put succeeds though Redis failed, and then only the statistics tell. */
 static void write_through(worker *self, write_record *write)
 {
-    uint64_t failures = count_cache_write_failures(self->through);
+    uint64_t failures = stats_of(self->through).cache_write_failures;
     put_under_way = write;
     l1_status status = put(self->through, write, past->plan.source_flags & L1_USE_TAGS);
-    if (tally(self, WRITES, status) && count_cache_write_failures(self->through) == failures)
+    if (tally(self, WRITES, status) && stats_of(self->through).cache_write_failures == failures)
         note_own_write(write);
 }
 

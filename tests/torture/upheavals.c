@@ -89,38 +89,45 @@ static redis_server *pick_replica(stage *self, redis_server **primary)
     return *primary ? deployment_replica(servers, *primary) : NULL;
 }
 
-/* A cluster loses nothing by this. Sentinels leave the old primary answering, as if it still were
- * one. */
+/* Failovers are ordered, since a timeout short enough to wait for would also strike by itself. */
+static bool usurp(stage *self, redis_server *replica)
+{
+    deployment *servers = self->servers;
+    bool is_ordered = servers->plan.shape == SHAPE_SENTINEL
+                          ? deployment_promote(servers, replica)
+                          : admin_run(replica, "CLUSTER FAILOVER TAKEOVER");
+    return is_ordered && await_successor(self, replica);
+}
+
+/* A cluster's nodes will not vote on the same replica again for minutes. */
+static bool take_turn_at_election(stage *self, const redis_server *replica)
+{
+    static int elected_ports[MAX_NODES];
+    int *elected = &elected_ports[index_of(self, replica)];
+    if (self->servers->plan.shape != SHAPE_CLUSTER || *elected == replica->port)
+        return false;
+    *elected = replica->port;
+    return true;
+}
+
+/* An election loses nothing. Otherwise the old primary goes on answering as if it still were one.
+ */
 bool hand_over(stage *self)
 {
     deployment *servers = self->servers;
     redis_server *primary = NULL;
     redis_server *replica = pick_replica(self, &primary);
-    bool is_lossy = servers->plan.shape == SHAPE_SENTINEL;
-    if (!replica || (is_lossy && !begin_losses(self, replica)) ||
-        !deployment_promote(servers, replica) || !await_successor(self, replica))
+    if (!replica)
         return false;
-    if (!is_lossy)
-        return true;
+    if (take_turn_at_election(self, replica))
+        return deployment_promote(servers, replica) && await_successor(self, replica);
+    if (!begin_losses(self, replica) || !usurp(self, replica))
+        return false;
     past->plain_era++;
     wait_out(now_ms(), 2 * past->plan.staleness_ms);
     if (!deployment_rejoin(servers, primary))
         return false;
     past->cache_era++;
-    return true;
-}
-
-/* The failover is ordered, since a timeout short enough to wait for would strike by itself too. */
-static bool force_promotion(stage *self, redis_server *replica)
-{
-    if (self->servers->plan.shape == SHAPE_SENTINEL)
-        return deployment_promote(self->servers, replica);
-    for (uint64_t start_ms = now_ms(), asked_ms = 0; !admin_says(replica, "master", "ROLE");) {
-        if (now_ms() - asked_ms > 1000 && admin_run(replica, "CLUSTER FAILOVER FORCE"))
-            asked_ms = now_ms();
-        if (!keep_waiting(start_ms))
-            return false;
-    }
     return true;
 }
 
@@ -133,7 +140,7 @@ bool crash_primary(stage *self)
     redis_server_kill(primary);
     past->cache_era++;
     past->plain_era++;
-    if (!force_promotion(self, replica) || !await_successor(self, replica))
+    if (!usurp(self, replica))
         return false;
     /* It comes back empty, and until then a cache may rightly take it for the primary. */
     wait_out(now_ms(), past->plan.staleness_ms);
