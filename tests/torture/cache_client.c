@@ -77,7 +77,7 @@ static void *keep_peeking(void *argument)
 {
     worker *self = argument;
     while (is_in_turmoil()) {
-        for (unsigned i = 0; i < PEEKS_IN_A_ROW; i++)
+        for (unsigned i = 0; i < PEEKS_IN_A_ROW + past->plan.reads_per_write / 3; i++)
             peek_string(self);
         publish_tallies(self);
         usleep(PEEKERS_REST_US);

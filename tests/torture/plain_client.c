@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 enum {
-    SCRIPT_SIZE = 4096,
-    LONGEST_REST_US = 4000
+    SCRIPT_SIZE = 4096
 };
 
 static redisContext *links[MAX_NODES];
@@ -100,7 +99,7 @@ void run_plain_client(void)
         if (write && tally(&self, WRITES, carry_out(write, script) ? L1_OK : L1_ERR_UNAVAILABLE))
             write_confirm(write);
         publish_tallies(&self);
-        usleep(draw(&self.random, LONGEST_REST_US));
+        usleep(draw(&self.random, 2000 + 20 * past->plan.reads_per_write));
     }
     for (size_t node = 0; node < MAX_NODES; node++)
         redisFree(links[node]);

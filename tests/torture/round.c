@@ -90,6 +90,14 @@ static void judge_stampede(void)
     }
 }
 
+/* Without one, no cache can be expected to recover. */
+static bool has_primary(deployment *servers)
+{
+    redis_server *named = deployment_primary(servers, 0);
+    snprintf(servers->error, sizeof servers->error, "the node that is named as primary is not one");
+    return named && admin_says(named, "master", "ROLE");
+}
+
 round_outcome run_round(deployment *servers, const round_plan *plan, uint64_t duration_ms,
                         bool keeps_roles)
 {
@@ -107,7 +115,7 @@ round_outcome run_round(deployment *servers, const round_plan *plan, uint64_t du
     for (uint64_t start_ms = now_ms();
          in_order && !past->violated && now_ms() - start_ms < duration_ms;) {
         usleep(draw(&self.random, LONGEST_CALM_US));
-        in_order = strike(&self);
+        in_order = strike(&self) && has_primary(servers);
     }
     past->phase = AUDIT;
     for (unsigned client = 0; client < CLIENT_COUNT; client++)
@@ -116,7 +124,8 @@ round_outcome run_round(deployment *servers, const round_plan *plan, uint64_t du
         proxy_stop(self.proxy);
 
     round_outcome outcome = {.violated = past->violated,
-                             .servers_failed = !in_order || !tell_primaries(&self, "FLUSHALL")};
+                             .servers_failed = !in_order || !has_primary(servers) ||
+                                               !tell_primaries(&self, "FLUSHALL")};
     for (size_t kind = 0; kind < TALLY_KINDS; kind++)
         outcome.tallies[kind] = past->tallies[kind];
     history_detach(self.history_fd);
