@@ -86,6 +86,7 @@ void order_leave(struct task *task)
         bool was_first = line->claims == claim;
         DL_DELETE(line->claims, claim);
         if (line->claims == NULL) {
+            ASSUME(task->loop->lines != NULL);
             HASH_DELETE(hh, task->loop->lines, line);
             free(line);
         } else if (was_first) {

@@ -163,8 +163,10 @@ static NEVER_INLINE l1_status get_slowly(l1_loop *loop, l1_bytes key, l1_value *
 {
     if (value == NULL)
         return refuse_null("value");
+    if (loop == NULL)
+        return value_set_status(value, refuse_null("loop"));
     l1_read_options options;
-    struct station *station = prepare(loop, loop != NULL ? loop->source : NULL, how, &options);
+    struct station *station = prepare(loop, loop->source, how, &options);
     return station != NULL ? read_key(station, key, &options, false, value, loop->call)
                            : value_set_status(value, error_status());
 }

@@ -280,7 +280,7 @@ CASE(commands_keep_their_order_with_the_other_writes_of_their_keys)
     loop_set(loop, "{k}2", "overwritten");
     loop_command(loop, "MSET {k}1 x {k}2 -");
     answer *last = NULL;
-    for (char letter = 'a'; letter <= 'z'; letter++)
+    for (int letter = 'a'; letter <= 'z'; letter++)
         last = loop_command(loop, formatted("APPEND {k}2 %c", letter));
     assert_answer(last, "27");
     assert_answer(loop_get(loop, "{k}2"), "-abcdefghijklmnopqrstuvwxyz");
@@ -331,9 +331,9 @@ static void on_written(void *context, const l1_result *result)
 {
     struct counter *counter = context;
     counter->faults += result->status != L1_OK || !pthread_equal(counter->thread, pthread_self());
-    l1_call call = L1_CALL_INIT(on_read, counter);
+    l1_call next = L1_CALL_INIT(on_read, counter);
     l1_value value;
-    l1_status status = l1_loop_get(counter->loop, l1_str(counter->key), NULL, &value, &call);
+    l1_status status = l1_loop_get(counter->loop, l1_str(counter->key), NULL, &value, &next);
     if (status != L1_PENDING)
         on_read(counter, &(l1_result){.status = status, .values = &value, .count = 1});
 }
@@ -341,8 +341,8 @@ static void on_written(void *context, const l1_result *result)
 static void write_next(struct counter *counter)
 {
     snprintf(counter->value, sizeof counter->value, "%u", (unsigned)counter->steps % 1000);
-    l1_call call = L1_CALL_INIT(on_written, counter);
-    l1_loop_set(counter->loop, l1_str(counter->key), l1_str(counter->value), NULL, &call);
+    l1_call next = L1_CALL_INIT(on_written, counter);
+    l1_loop_set(counter->loop, l1_str(counter->key), l1_str(counter->value), NULL, &next);
 }
 
 static void count_on_own_loop(void *context, size_t thread)

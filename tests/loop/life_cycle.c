@@ -349,31 +349,31 @@ PLAIN_CASE(bad_arguments_are_refused_at_once)
     assert_fails(l1_loop_open(t->cache, NULL, NULL), L1_ERR_INVALID, "loop");
 
     loop = open_loop(t->cache);
-    l1_call *call = &expect(loop, 0)->call;
+    l1_call *good = &expect(loop, 0)->call;
     l1_bytes key = l1_str("k");
     l1_bytes bad = {NULL, 1};
     l1_value value;
-    assert_fails(l1_loop_get(NULL, key, NULL, &value, call), L1_ERR_INVALID, "loop");
-    assert_fails(l1_loop_get(loop, bad, NULL, &value, call), L1_ERR_INVALID, "key");
-    assert_fails(l1_loop_get(loop, key, NULL, NULL, call), L1_ERR_INVALID, "value");
+    assert_fails(l1_loop_get(NULL, key, NULL, &value, good), L1_ERR_INVALID, "loop");
+    assert_fails(l1_loop_get(loop, bad, NULL, &value, good), L1_ERR_INVALID, "key");
+    assert_fails(l1_loop_get(loop, key, NULL, NULL, good), L1_ERR_INVALID, "value");
     assert_fails(l1_loop_get(loop, key, NULL, &value, NULL), L1_ERR_INVALID, "call");
     assert_fails(l1_loop_sync(loop, &(l1_call)L1_CALL_INIT(NULL, t)), L1_ERR_INVALID, "callback");
-    assert_fails(l1_loop_sync(loop, &(l1_call){.done = call->done}), L1_ERR_INVALID, "size");
-    assert_fails(l1_loop_mget(loop, &bad, 1, NULL, &value, call), L1_ERR_INVALID, "key");
-    assert_fails(l1_loop_mget(loop, NULL, 1, NULL, &value, call), L1_ERR_INVALID, "keys");
+    assert_fails(l1_loop_sync(loop, &(l1_call){.done = good->done}), L1_ERR_INVALID, "size");
+    assert_fails(l1_loop_mget(loop, &bad, 1, NULL, &value, good), L1_ERR_INVALID, "key");
+    assert_fails(l1_loop_mget(loop, NULL, 1, NULL, &value, good), L1_ERR_INVALID, "keys");
     assert_answer_fails(loop_get_with(loop, "k", L1_SET_NX, 0), L1_ERR_INVALID, "flags");
-    assert_fails(l1_loop_set(loop, key, (l1_bytes){"", L1_MAX_LEN + 1}, NULL, call),
+    assert_fails(l1_loop_set(loop, key, (l1_bytes){"", L1_MAX_LEN + 1}, NULL, good),
                  L1_ERR_TOO_LARGE, "value");
-    assert_fails(l1_loop_hget(loop, key, bad, NULL, &value, call), L1_ERR_INVALID, "field");
-    assert_fails(l1_loop_command(loop, &bad, 1, NULL, &value, call), L1_ERR_INVALID, "NULL");
-    assert_fails(l1_loop_del(NULL, key, call), L1_ERR_INVALID, "loop");
-    assert_fails(l1_loop_source_get(loop, NULL, key, NULL, &value, call), L1_ERR_INVALID, "source");
-    assert_fails(l1_loop_source_mget(loop, t->source, &bad, 1, NULL, &value, call), L1_ERR_INVALID,
+    assert_fails(l1_loop_hget(loop, key, bad, NULL, &value, good), L1_ERR_INVALID, "field");
+    assert_fails(l1_loop_command(loop, &bad, 1, NULL, &value, good), L1_ERR_INVALID, "NULL");
+    assert_fails(l1_loop_del(NULL, key, good), L1_ERR_INVALID, "loop");
+    assert_fails(l1_loop_source_get(loop, NULL, key, NULL, &value, good), L1_ERR_INVALID, "source");
+    assert_fails(l1_loop_source_mget(loop, t->source, &bad, 1, NULL, &value, good), L1_ERR_INVALID,
                  "key");
     assert_answer_fails(loop_read(loop, open_source(t), "k"), L1_ERR_INVALID, "another cache");
-    assert_fails(l1_loop_source_put(loop, t->source, key, bad, NULL, call), L1_ERR_INVALID,
+    assert_fails(l1_loop_source_put(loop, t->source, key, bad, NULL, good), L1_ERR_INVALID,
                  "value");
-    assert_fails(l1_loop_source_invalidate(loop, t->source, NULL, 1, call), L1_ERR_INVALID, "keys");
+    assert_fails(l1_loop_source_invalidate(loop, t->source, NULL, 1, good), L1_ERR_INVALID, "keys");
     assert_fails(l1_loop_set_loader(loop, t->source, NULL, t), L1_ERR_INVALID, "begin");
     l1_load *ticket = take_ticket(t->source, "k");
     assert_fails(l1_load_finish(ticket, L1_OK), L1_ERR_INVALID, "l1_ticket_finish");

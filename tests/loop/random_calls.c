@@ -79,22 +79,22 @@ static answer *make_call(struct world *world, struct note *note)
     unsigned kind = draw(world, 10);
     if (kind == 0)
         return is_sourced ? loop_invalidate(world->loop, source, key) : loop_sync(world->loop);
-    answer *call = NULL;
+    answer *made = NULL;
     if (kind <= 2) {
         const char *value = formatted("%ld", note->number = ++world->written);
-        call = is_sourced ? loop_put(world->loop, source, key, value)
+        made = is_sourced ? loop_put(world->loop, source, key, value)
                           : loop_set(world->loop, key, value);
     } else if (kind == 3) {
-        call = loop_mget(world->loop, source, formatted("%s %s", key, key));
+        made = loop_mget(world->loop, source, formatted("%s %s", key, key));
     } else {
-        call = is_sourced ? loop_read_with(world->loop, source, key, 0, kind == 4)
+        made = is_sourced ? loop_read_with(world->loop, source, key, 0, kind == 4)
                           : loop_get_with(world->loop, key, 0, kind == 4);
     }
-    call->context = note;
-    call->then = kind <= 2 ? confirm : check;
-    if (!call->was_pending)
-        call->then(call);
-    return call;
+    made->context = note;
+    made->then = kind <= 2 ? confirm : check;
+    if (!made->was_pending)
+        made->then(made);
+    return made;
 }
 
 static void play(fixture *t, unsigned seed, bool finishes_later)
