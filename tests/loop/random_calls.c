@@ -117,11 +117,14 @@ static void play(fixture *t, unsigned seed, bool finishes_later)
             l1_loop_cancel(world.loop, calls[step - draw(&world, step < 9 ? 1 : 9)]->call.id);
         if (draw(&world, 3) == 0)
             l1_loop_run(world.loop);
-        if (draw(&world, 6) == 0)
+        if (draw(&world, 40) == 0)
             finish_a_load(&world);
         while (l1_loop_pending(world.loop) > 24) {
-            finish_a_load(&world);
-            assert_true(is_readable(world.loop, PATIENCE_MS));
+            /* Loads stay out for as long as anything else can go on, so that writes overtake them.
+             */
+            if (!is_readable(world.loop, 2))
+                finish_a_load(&world);
+            assert_true(world.load_count > 0 || is_readable(world.loop, PATIENCE_MS));
             l1_loop_run(world.loop);
         }
     }
