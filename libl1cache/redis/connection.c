@@ -283,11 +283,21 @@ void connection_serve(struct connection *connection, bool input)
 
 /* ---- Submitting ---- */
 
-static bool must_refuse(const struct connection *connection, uint64_t deadline, struct error *cause)
+/* An event loop sends calls with different deadlines together. */
+static bool any_can_wait(const struct request_list *requests, uint64_t until)
+{
+    const struct request *request = CK_STAILQ_FIRST(requests);
+    while (request != NULL && request->deadline <= until)
+        request = CK_STAILQ_NEXT(request, link);
+    return request != NULL;
+}
+
+static bool must_refuse(const struct connection *connection, const struct request_list *requests,
+                        struct error *cause)
 {
     if (connection->state == CONNECTION_CLOSED ||
         (connection->attempt_failed &&
-         (connection->hub->settings->fail_fast || connection->retry_at >= deadline))) {
+         (connection->hub->settings->fail_fast || !any_can_wait(requests, connection->retry_at)))) {
         *cause = connection->refusal;
         return true;
     }
@@ -323,7 +333,7 @@ void connection_submit(struct connection *connection, struct request_list *reque
         return;
     struct error cause;
     pthread_mutex_lock(&connection->lock);
-    if (must_refuse(connection, request->deadline, &cause)) {
+    if (must_refuse(connection, requests, &cause)) {
         pthread_mutex_unlock(&connection->lock);
         CK_STAILQ_FOREACH(request, requests, link)
         request_fail(request, &cause);
