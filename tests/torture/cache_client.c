@@ -34,9 +34,9 @@ static void change_and_read(worker *self)
                                                                       write_row, write_behind_row};
     unsigned key = pick_any_key(self);
     unsigned choice = draw(&self->random, 64);
-    if (choice == 0)
+    if (choice < 3)
         audit_origin(self);
-    else if (choice < 7)
+    else if (choice < 8)
         increment_counter(self);
     else if (choice < 18)
         sync_cache(self);
@@ -150,7 +150,8 @@ void run_cache_client(unsigned client)
     meet(&past->resting, client);
     for (uint64_t start_ms = now_ms(); !past->violated && !audit(&self, start_ms);) {
         if (!keep_waiting(start_ms))
-            violation("client %u did not recover: %s", client, l1_last_error());
+            violation("client %u did not recover, or was starved of CPU: %s", client,
+                      l1_last_error());
     }
     publish_tallies(&self);
     l1_source_close(self.through);

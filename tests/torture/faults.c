@@ -10,8 +10,9 @@
 
 void linger(stage *self)
 {
-    unsigned longest_ms = draw(&self->random, 3) == 0 ? 2 * (unsigned)past->plan.staleness_ms : 60;
-    usleep(1000 * (10 + draw(&self->random, longest_ms)));
+    unsigned staleness_ms = (unsigned)past->plan.staleness_ms;
+    unsigned least_ms = draw(&self->random, 3) == 0 ? staleness_ms : 10;
+    usleep(1000 * (least_ms + draw(&self->random, 60 + least_ms)));
 }
 
 bool tell_primaries(stage *self, const char *command)
@@ -31,12 +32,11 @@ static unsigned pick_lanes(stage *self)
     enum {
         COMMAND_CHOICES = 3
     };
-    static const unsigned lanes[] = {COMMAND_REQUESTS, COMMAND_REPLIES,
-                                     COMMAND_LINK,     PUSH_REQUESTS,
-                                     PUSH_REPLIES,     PUSH_LINK,
-                                     READ_REQUESTS,    READ_REPLIES,
-                                     TRACKING_LINK,    SENTINEL_LINK | PUSH_REPLIES,
-                                     ALL_LANES};
+    static const unsigned lanes[] = {
+        COMMAND_REQUESTS, COMMAND_REPLIES, COMMAND_LINK,  PUSH_REQUESTS,
+        PUSH_REPLIES,     PUSH_REPLIES,    PUSH_REPLIES,  PUSH_LINK,
+        READ_REQUESTS,    READ_REPLIES,    TRACKING_LINK, SENTINEL_LINK | PUSH_REPLIES,
+        ALL_LANES};
     /* TLS hides the names by which the proxy tells the others apart. */
     return lanes[draw(&self->random, self->servers->plan.tls ? COMMAND_CHOICES : COUNT_OF(lanes))];
 }

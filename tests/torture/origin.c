@@ -29,7 +29,7 @@ l1_bytes counter_name(unsigned counter, char buffer[NAME_SIZE])
     return l1_str(buffer);
 }
 
-static bool is_counter(l1_bytes name)
+bool is_counter(l1_bytes name)
 {
     return *(const char *)name.data == 'c';
 }
@@ -89,9 +89,8 @@ static void apply_if_newer(const l1_write *write)
                   (const char *)write->key.data);
 }
 
-l1_status origin_store(void *context, l1_batch *batch)
+l1_status origin_store(l1_batch *batch)
 {
-    (void)context;
     uint64_t random = history_now();
     dawdle();
     for (size_t i = 0; i < l1_batch_count(batch); i++) {

@@ -8,14 +8,33 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static _Atomic bool is_flusher_ready;
+static _Thread_local worker *putter;
 static _Thread_local write_record *put_under_way;
 
+/* Threads seldom meet on one key by chance, so at times a write is overtaken on purpose. */
 static l1_status store_through(void *context, l1_batch *batch)
 {
     (void)context;
     (void)batch;
+    unsigned key = put_under_way->key;
     origin_commit(put_under_way);
+    if (draw(&putter->random, 3) == 0)
+        write_row(putter, key);
     return L1_OK;
+}
+
+/* Likewise for a write that is being flushed. Only the flush thread uses this worker. */
+static l1_status store_behind(void *context, l1_batch *batch)
+{
+    worker *flusher = context;
+    l1_bytes name = l1_batch_get(batch, 0)->key;
+    if (is_flusher_ready && past->phase == TURMOIL && !is_counter(name) &&
+        draw(&flusher->random, 4) == 0) {
+        write_behind_row(flusher, key_named(name));
+        publish_tallies(flusher);
+    }
+    return origin_store(batch);
 }
 
 static l1_source *open_source(worker *self, const char *kind, l1_source_options options)
@@ -30,6 +49,7 @@ static l1_source *open_source(worker *self, const char *kind, l1_source_options 
 
 void open_sources(worker *self)
 {
+    static worker flusher;
     const round_plan *plan = &past->plan;
     l1_source_options options = {.flags = plan->source_flags,
                                  .load = origin_load,
@@ -42,10 +62,13 @@ void open_sources(worker *self)
                                  .close_timeout_ms = L1_OFF};
     self->through = open_source(self, "through", options);
     options.flags = L1_WRITE_BEHIND | (plan->source_flags & L1_EXCLUSIVE_KEYS);
-    options.store = origin_store;
+    options.store = store_behind;
+    options.context = &flusher;
     options.flush_interval_ms = 20;
     options.flush_batch_size = 8;
-    self->behind = open_source(self, "behind", options);
+    flusher = *self;
+    self->behind = flusher.behind = open_source(self, "behind", options);
+    is_flusher_ready = true;
 }
 
 static l1_source_stats stats_of(l1_source *source)
@@ -84,6 +107,19 @@ void stampede(worker *self)
     l1_source_close(source);
 }
 
+static void end_ticket(worker *self, unsigned key, l1_load *ticket)
+{
+    unsigned choice = draw(&self->random, 8);
+    if (choice == 0) {
+        l1_ticket_abandon(ticket);
+        return;
+    }
+    l1_status outcome = origin_load(NULL, key_name(key), ticket);
+    if (choice < 5)
+        (family_of(key) == ROWS ? write_row : write_behind_row)(self, key);
+    l1_ticket_finish(ticket, outcome);
+}
+
 bool read_row(worker *self, unsigned key)
 {
     l1_source *source = family_of(key) == ROWS ? self->through : self->behind;
@@ -98,17 +134,16 @@ bool read_row(worker *self, unsigned key)
             finish_read(self, &reads[i], &values[i]);
         return status == L1_OK;
     }
+    bool by_ticket = choice < 3;
     l1_load *ticket = NULL;
     reads[0] =
-        read_begin(self->client, choice == 1 ? "l1_source_get_or_ticket" : "l1_source_get", key);
-    if (choice == 1)
+        read_begin(self->client, by_ticket ? "l1_source_get_or_ticket" : "l1_source_get", key);
+    if (by_ticket)
         l1_source_get_or_ticket(source, key_name(key), NULL, values, &ticket);
     else
         l1_source_get(source, key_name(key), values);
-    if (ticket && draw(&self->random, 8) == 0)
-        l1_ticket_abandon(ticket);
-    else if (ticket)
-        l1_ticket_finish(ticket, origin_load(NULL, key_name(key), ticket));
+    if (ticket)
+        end_ticket(self, key, ticket);
     return finish_read(self, reads, values);
 }
 
@@ -126,6 +161,7 @@ static l1_status put(l1_source *source, const write_record *write, bool with_tag
 static void write_through(worker *self, write_record *write)
 {
     uint64_t failures = stats_of(self->through).cache_write_failures;
+    putter = self;
     put_under_way = write;
     l1_status status = put(self->through, write, past->plan.source_flags & L1_USE_TAGS);
     if (tally(self, WRITES, status) && stats_of(self->through).cache_write_failures == failures)

@@ -121,10 +121,15 @@ bool hand_over(stage *self)
         return false;
     if (take_turn_at_election(self, replica))
         return deployment_promote(servers, replica) && await_successor(self, replica);
+    /* A cache that cannot hear of it must stop all the same. */
+    if (self->proxy && draw(&self->random, 3) != 0)
+        proxy_hold(self->proxy, SENTINEL_LINK);
     if (!begin_losses(self, replica) || !usurp(self, replica))
         return false;
     past->plain_era++;
     wait_out(now_ms(), 2 * past->plan.staleness_ms);
+    if (self->proxy)
+        proxy_release(self->proxy, SENTINEL_LINK);
     if (!deployment_rejoin(servers, primary))
         return false;
     past->cache_era++;

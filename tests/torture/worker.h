@@ -66,9 +66,10 @@ void stampede(worker *self);
 bool audit_origin(worker *self);
 
 l1_bytes counter_name(unsigned counter, char buffer[NAME_SIZE]);
+bool is_counter(l1_bytes name);
 void origin_commit(write_record *write);
 l1_status origin_load(void *context, l1_bytes name, l1_load *load);
-l1_status origin_store(void *context, l1_batch *batch);
+l1_status origin_store(l1_batch *batch);
 
 /* The number of a flushed write, or a counter's total. */
 unsigned flushed_number(uint64_t flushed);
