@@ -66,7 +66,9 @@ static struct error call_back(const struct redis_settings *settings, l1_login *l
 {
     struct error outcome = {.status = L1_OK};
     l1_status status = settings->login(settings->login_context, login);
-    if (status != L1_OK)
+    if (status == L1_ERR_NO_MEMORY)
+        error_format(&outcome, L1_ERR_AUTH, "the login callback ran out of memory");
+    else if (status != L1_OK)
         error_format(&outcome, L1_ERR_AUTH, "the login callback failed with status %d", status);
     else if (login->credentials.password == NULL)
         error_format(&outcome, L1_ERR_AUTH, "the login callback did not call l1_login_set");
