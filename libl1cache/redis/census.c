@@ -23,6 +23,8 @@
 
 #define CLUSTER_WITNESSES 2
 
+static const struct error no_room = {L1_ERR_NO_MEMORY, "out of memory for a primary's connections"};
+
 void census_init(struct census *census, struct hub *hub, struct roster *roster)
 {
     census->hub = hub;
@@ -166,6 +168,8 @@ static struct progress ask(struct census *census, size_t most)
         if (witness->round != round->number && witness->question == NULL && round->asked < most &&
             connection_is_ready(connection)) {
             *witness = (struct witness){question_ask(connection), round->number};
+            if (witness->question == NULL)
+                note_failure(round, error_of_thread());
             round->asked++;
             census->turn = first + i + 1;
         }
@@ -246,11 +250,15 @@ static void conclude(struct census *census)
 {
     struct census_round *round = &census->round;
     struct roster *roster = census->roster;
-    roster_adopt(roster, &round->best, &census->view);
+    bool is_whole = roster_adopt(roster, &round->best, &census->view);
     view_clear(&census->view);
     census->view = round->best;
     round->best = (struct view){0};
     census->outdated_since = 0;
+    if (!is_whole) {
+        close_round(census, &no_room);
+        return;
+    }
     census->hub->vouched = round->started;
     for (size_t i = 0; i < roster->count; i++) {
         if (roster->nodes[i]->slot_count != 0)
@@ -270,8 +278,9 @@ static uint64_t continue_round(struct census *census, uint64_t now)
         round->started + max_u64(min_u64(timeout / 4 * 3, MAX_INTERVAL), MIN_PATIENCE);
     bool may_vouch = round->heard != 0 && !is_outdated(census, now);
     /* With the first view come the primaries, of which one can be the second witness. */
-    if (may_vouch && census->hub->vouched == 0 && is_cluster(census))
-        roster_adopt(census->roster, &round->best, &census->view);
+    if (may_vouch && census->hub->vouched == 0 && is_cluster(census) &&
+        !roster_adopt(census->roster, &round->best, &census->view))
+        note_failure(round, &no_room);
     if (is_cluster(census))
         may_vouch =
             may_vouch && round->heard >= min_u64(round->best.primary_count, CLUSTER_WITNESSES);

@@ -105,7 +105,7 @@ bool roster_matches(const struct roster *roster, const struct view *view)
     return true;
 }
 
-void roster_adopt(struct roster *roster, const struct view *view, const struct view *before)
+bool roster_adopt(struct roster *roster, const struct view *view, const struct view *before)
 {
     for (size_t i = 0; i < view->member_count; i++) {
         struct node *node = view_shows_upheaval(view, i, before)
@@ -114,11 +114,15 @@ void roster_adopt(struct roster *roster, const struct view *view, const struct v
         if (node != NULL)
             roster->listener->reset(roster->listener->context, node, false);
     }
+    bool is_whole = true;
     for (unsigned first = 0, end = 0; first < view->slot_count; first = end) {
         const struct address *owner = NULL;
         end = end_of_run(view, first, &owner);
-        roster_assign(roster, first, end - 1, owner != NULL ? roster_engage(roster, owner) : NULL);
+        struct node *node = owner != NULL ? roster_engage(roster, owner) : NULL;
+        roster_assign(roster, first, end - 1, node);
+        is_whole = is_whole && (node != NULL || owner == NULL);
     }
+    return is_whole;
 }
 
 uint64_t roster_tick(struct roster *roster, uint64_t now)

@@ -42,8 +42,11 @@ void roster_assign(struct roster *roster, unsigned first_slot, unsigned last_slo
 
 bool roster_matches(const struct roster *roster, const struct view *view);
 
-/* `before` is the view that was adopted last, and may be empty. */
-void roster_adopt(struct roster *roster, const struct view *view, const struct view *before);
+/*
+ * `before` is the view that was adopted last, and may be empty. False if there was no room for an
+ * owner, whose slots then have none.
+ */
+bool roster_adopt(struct roster *roster, const struct view *view, const struct view *before);
 
 /* Returns when to call it again. */
 uint64_t roster_tick(struct roster *roster, uint64_t now);
