@@ -64,6 +64,7 @@ if not get_option('store_only')
 
   if is_variable('l1bench')
     subdir('bench')
+    subdir('fuzz')
   endif
 endif
 
