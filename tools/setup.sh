@@ -47,6 +47,7 @@ is_provided() {
     libc6-dev-arm64-cross) has_header gnu/stubs-lp64.h aarch64-linux-gnu-gcc ;;
     libc6-dev) has_header stdio.h ;;
     uthash-dev) has_header uthash.h ;;
+    libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" >/dev/null ;;
     libck-dev) pkg-config --exists ck ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     libhiredis-dev) pkg-config --atleast-version="$hiredis_minimum" hiredis ;;
