@@ -60,7 +60,13 @@ static const char *key_away_from_the_backlog(fixture *t)
 CASE_ON(ON_CLUSTER, a_write_stays_pending_until_a_flusher_has_seen_to_its_cached_value)
 {
     t->source_options.lease_ms = 50;
-    l1_source *flusher = open_pair(t);
+    use_write_behind(t);
+    open_source(t);
+    use_proxy(t);
+    /* Until it knows that the key's primary is down, it waits for its whole timeout. */
+    t->options.timeout_ms = BRIEF_MS;
+    t->options.flags |= L1_OPEN_OFFLINE;
+    l1_source *flusher = open_source(t);
     const char *key = key_away_from_the_backlog(t);
     assert_ok(put(t->source, key, "v2"));
     client_run(t->other, "SET %s v1", key);
