@@ -132,26 +132,36 @@ static bool shrink_tracking_table(stage *self)
     return done && tell_primaries(self, "CONFIG SET tracking-table-max-keys 1000000");
 }
 
-/* Records a removal of every key that has no origin, which `action` is sure to bring about, or may.
- */
-static bool remove_keys(stage *self, const char *call, bool is_sure, bool (*action)(stage *))
+typedef enum loss {
+    SOME_WITH_A_TTL,
+    SOME_OF_ANY_KIND,
+    EVERYTHING
+} loss;
+
+/* Records a removal of each key that has no origin, and that `action` may remove. */
+static bool remove_keys(stage *self, const char *call, loss extent, bool (*action)(stage *))
 {
     write_record *removals[ROWS * FAMILY_SIZE];
     past->lost_tags = true;
-    if (is_sure)
+    if (extent != SOME_WITH_A_TTL)
         past->lost_pending_writes = true;
-    unsigned count = is_sure ? COUNT_OF(removals) : FAMILY_SIZE;
+    unsigned count = extent == SOME_WITH_A_TTL ? FAMILY_SIZE : COUNT_OF(removals);
     for (unsigned key = 0; key < count; key++)
         removals[key] = write_begin(DIRECTOR, call, key, REMOVES, 0);
     if (!action(self))
         return false;
     for (unsigned key = 0; key < count; key++) {
-        if (is_sure)
+        if (extent == EVERYTHING)
             write_confirm(removals[key]);
         else
             write_landed(removals[key]);
     }
     return true;
+}
+
+static bool lose_slot(stage *self)
+{
+    return remove_keys(self, "a seized slot", SOME_OF_ANY_KIND, seize_slot);
 }
 
 /* Redis evicts every key that has a TTL, and refuses writes. */
@@ -164,7 +174,7 @@ static bool run_out_of_memory(stage *self)
 
 static bool evict(stage *self)
 {
-    return remove_keys(self, "eviction", false, run_out_of_memory);
+    return remove_keys(self, "eviction", SOME_WITH_A_TTL, run_out_of_memory);
 }
 
 static bool flush_all(stage *self)
@@ -174,7 +184,7 @@ static bool flush_all(stage *self)
 
 static bool flush(stage *self)
 {
-    return remove_keys(self, "FLUSHALL", true, flush_all);
+    return remove_keys(self, "FLUSHALL", EVERYTHING, flush_all);
 }
 
 static bool crash_and_start(stage *self)
@@ -186,7 +196,7 @@ static bool crash_and_start(stage *self)
 
 static bool restart(stage *self)
 {
-    return remove_keys(self, "a restart", true, crash_and_start);
+    return remove_keys(self, "a restart", EVERYTHING, crash_and_start);
 }
 
 static bool pause_client(stage *self)
@@ -240,6 +250,7 @@ static const fault faults[] = {
     {"client paused", pause_client, 3, 0},
     {"client killed", replace_client, 1, 0},
     {"slot moved", move_slot, 8, NEEDS_CLUSTER},
+    {"slot seized", lose_slot, 4, NEEDS_CLUSTER | NEEDS_WIPES},
     {"planned failover", hand_over, 1, NEEDS_FAILOVERS},
     {"crash and failover", crash_primary, 1, NEEDS_FAILOVERS},
 };

@@ -38,6 +38,7 @@ bool tell_primaries(stage *self, const char *command);
 void linger(stage *self);
 
 bool move_slot(stage *self);
+bool seize_slot(stage *self);
 bool hand_over(stage *self);
 bool crash_primary(stage *self);
 

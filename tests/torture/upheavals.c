@@ -61,6 +61,22 @@ bool move_slot(stage *self)
     return cluster_finish_move(servers, slot, target);
 }
 
+/* The old owner drops the slot's keys once it hears of it, and announces nothing. */
+bool seize_slot(stage *self)
+{
+    deployment *servers = self->servers;
+    unsigned slot = pick_slot(self);
+    redis_server *target = pick_other_primary(self, deployment_primary(servers, slot));
+    past->keys_moved = true;
+    past->cache_era++;
+    past->plain_era++;
+    if (!target || !cluster_seize_slot(servers, slot, target))
+        return false;
+    past->cache_era++;
+    past->plain_era++;
+    return true;
+}
+
 /* What was confirmed so far is on the replica once this returns. Later writes may be lost. */
 static bool begin_losses(stage *self, redis_server *replica)
 {
