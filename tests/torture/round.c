@@ -1,5 +1,6 @@
 #include "stage.h"
 
+#include "admin.h"
 #include "wait.h"
 
 #include <err.h>
