@@ -15,6 +15,9 @@
 #include "redis/dial.h"
 #include "redis/handshake.h"
 
+/* Ends the error of a request that was sent on a connection now lost, and is not repeatable. */
+#define WRITE_IS_IN_DOUBT ". The write may or may not have landed"
+
 #define CONNECTION_BUFFER_SIZE (64 * KIB)
 
 /* A request is refused when this much is waiting already. */

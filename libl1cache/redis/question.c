@@ -123,11 +123,15 @@ l1_status question_answer(struct question *question, struct view *view, struct e
         return L1_NOT_CACHED;
     struct request *request = &question->request;
     struct phrase witness = address_phrase(&question->asking.witness);
+    const char *cause = request->error != NULL ? request->error->message : "out of memory";
+    const char *doubt = strstr(cause, WRITE_IS_IN_DOUBT);
+    if (doubt != NULL)
+        return error_format(error, request->status, "%.*s", (int)(doubt - cause), cause);
     if (request->status == L1_ERR_UNAVAILABLE && request->replies < request->commands)
-        return error_format(error, request->status, "lost the connection to %s", witness.text);
+        return error_format(error, request->status, "lost the connection to %s: %s", witness.text,
+                            cause);
     if (request->status < 0)
-        return error_format(error, request->status, "%s",
-                            request->error != NULL ? request->error->message : "out of memory");
+        return error_format(error, request->status, "%s", cause);
     if (question->view.primary_count == 0)
         return error_format(error, L1_ERR_SERVER, "%s names no primary", witness.text);
     *view = question->view;

@@ -90,8 +90,7 @@ static void recall_sent(struct connection *connection, struct request_list *fail
     error_format(&lost, connection->failure.status, "lost the connection to Redis at %s: %s",
                  address_phrase(&connection->address).text, connection->failure.message);
     struct error unknown;
-    error_format(&unknown, L1_ERR_UNAVAILABLE, "%s. The write may or may not have landed",
-                 lost.message);
+    error_format(&unknown, L1_ERR_UNAVAILABLE, "%s" WRITE_IS_IN_DOUBT, lost.message);
 
     struct request *request = connection->answering;
     connection->answering = NULL;
