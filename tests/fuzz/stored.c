@@ -24,7 +24,9 @@ static void try_as_key(l1_bytes key)
 /* Whatever a companion says, a value is never fresh, nor a lease held, past the TTLs in Redis. */
 static bool try_as_companion(l1_bytes text)
 {
-    static const long long ttls_ms[] = {PTTL_NO_EXPIRY, 0, 5000, ENDLESS_WINDOW_MS, INT64_MAX};
+    /* Redis keeps the time of expiry in 63 bits, so no TTL comes up to INT64_MAX. */
+    static const long long ttls_ms[] = {PTTL_NO_EXPIRY, 0, 5000, ENDLESS_WINDOW_MS,
+                                        INT64_MAX - 1000};
     static char value[] = "value";
     struct fill fill = {.sent_at = 1000 * MILLISECOND, .value = value, .value_len = strlen(value)};
     memcpy(fill.companion, text.data, min_u64(text.len, COMPANION_MAX_LEN));
