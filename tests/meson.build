@@ -62,6 +62,7 @@ if not get_option('store_only')
     endforeach
   endforeach
 
+  subdir('faults')
   if is_variable('l1bench')
     subdir('bench')
     subdir('fuzz')
