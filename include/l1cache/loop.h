@@ -66,7 +66,8 @@ L1_API size_t l1_loop_pending(const l1_loop *loop);
 /*
  * Cancels the pending calls and runs their callbacks, in which new calls get L1_ERR_CANCELLED. This
  * one call may block: it carries out the invalidations, and waits for whatever has begun on the
- * loop's threads. Stop polling the descriptor first. A callback may call it. NULL is ignored.
+ * loop's threads. Stop polling the descriptor first. A callback may call it. The callbacks that it
+ * runs itself must not close a source or the cache. NULL is ignored.
  */
 L1_API void l1_loop_close(l1_loop *loop);
 
@@ -126,7 +127,7 @@ L1_API l1_status l1_loop_mget(l1_loop *loop, const l1_bytes *keys, size_t count,
 L1_API l1_status l1_loop_hget(l1_loop *loop, l1_bytes key, l1_bytes field,
                               const l1_read_options *how, l1_value *value, l1_call *call);
 
-/* One that may write takes its place in the order of each key that it names. */
+/* One that may write takes its place in the order of each key that it names. A flush has none. */
 L1_API l1_status l1_loop_command(l1_loop *loop, const l1_bytes *words, size_t count,
                                  const l1_command_options *how, l1_value *reply, l1_call *call);
 
@@ -160,7 +161,9 @@ L1_API l1_status l1_loop_source_invalidate(l1_loop *loop, l1_source *source, con
 
 /*
  * Begins to read one key from the origin, and returns without waiting. It runs inside l1_loop_run,
- * and may make any call. The key lasts until l1_load_finish. No thread waits meanwhile.
+ * and may make any call. The key lasts until l1_load_finish. No thread waits meanwhile. If
+ * it reads other keys of the source, it should start to before it returns, which gives up its place
+ * under max_concurrent_loads.
  */
 typedef void (*l1_begin_load_fn)(void *context, l1_bytes key, l1_load *load);
 

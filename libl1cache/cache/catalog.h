@@ -31,6 +31,7 @@ struct command_facts {
     uint16_t number; /* its own, or 0 if it is unknown */
     /* Among the words, with the name as 0. */
     size_t first_key, key_count, key_step;
+    bool has_other_keys; /* any later word may be one */
 };
 
 /* There is at least one word. A command with too few has no keys, and Redis refuses it. */

@@ -9,7 +9,7 @@ struct topic topic_of_field(l1_bytes key, l1_bytes field, l1_bytes words[static 
     words[0] = WORD("HGET");
     words[1] = key;
     words[2] = field;
-    return (struct topic){words, 3, {COMMAND_CACHED_FIELDS, FORM_FIELD, 1, 1, 1}, true};
+    return (struct topic){words, 3, {COMMAND_CACHED_FIELDS, FORM_FIELD, 1, 1, 1, false}, true};
 }
 
 struct result_name topic_name(const struct topic *topic)

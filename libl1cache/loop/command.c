@@ -1,5 +1,4 @@
-/* Commands. One that can be cached is an inquiry, which no thread waits for; any other is a
- * mission. */
+/* Commands. One that can be cached is an inquiry, with no thread. Any other is a mission. */
 #include "base/value.h"
 #include "cache/inquiry.h"
 #include "loop/mission.h"
@@ -109,8 +108,11 @@ static l1_status dispatch(l1_loop *loop, const struct topic *topic,
         return error_status();
     mission->how.command = *options;
     const struct command_facts *facts = &topic->facts;
-    return order_enter(&mission->task, mission->task.inputs + facts->first_key,
-                       facts->kind >= COMMAND_WRITES ? facts->key_count : 0, facts->key_step);
+    size_t key_count = facts->kind >= COMMAND_WRITES ? facts->key_count : 0;
+    if (key_count != 0 && facts->has_other_keys)
+        key_count = topic->count - facts->first_key;
+    return order_enter(&mission->task, mission->task.inputs + facts->first_key, key_count,
+                       facts->key_step);
 }
 
 l1_status l1_loop_command(l1_loop *loop, const l1_bytes *words, size_t count,

@@ -71,7 +71,8 @@ void flight_leave(struct reading *reading)
         return;
     step_off(reading);
     if (flight->readers == NULL && flight->is_listed &&
-        (!flight->permit.is_admitted || (flight->began == 0 && job_recall(&flight->job)))) {
+        ((flight->permit.lane != NULL && !flight->permit.is_admitted) ||
+         (flight->began == 0 && job_recall(&flight->job)))) {
         unlist(flight);
         free(flight);
     }
@@ -178,13 +179,15 @@ static void end_ticket(struct flight *flight, void (*work)(struct job *job))
 {
     l1_loop *loop = flight->station->loop;
     flight->job = (struct job){.work = work, .finish = land};
-    job_submit(&flight->job, &loop->crew, &loop->chores);
+    job_submit(&flight->job, &loop->crew, &loop->endings);
 }
 
 static void on_loaded(struct letter *letter)
 {
     struct flight *flight = CONTAINER_OF(letter, struct flight, letter);
     DL_DELETE(flight->station->loop->loading, flight);
+    if (flight->station->loop->beginning == flight) /* its loader runs the loop */
+        flight->station->loop->beginning = NULL;
     timer_stop(&flight->station->loop->timers, &flight->timer);
     end_ticket(flight, store_result);
 }
@@ -220,7 +223,22 @@ void flights_call_loader(l1_loop *loop)
     flight->letter.open = on_loaded;
     mailbox_expect(loop->mailbox, &flight->letter);
     flight->ticket->bearer = flight;
+    loop->beginning = flight;
     flight->station->begin_load(flight->station->context, flight->ticket->key, flight->ticket);
+    loop->beginning = NULL;
+}
+
+void flight_lend_permit(struct station *station)
+{
+    struct flight *flight = station->loop->beginning;
+    if (flight == NULL || flight->station != station)
+        return;
+    pthread_mutex_lock(&station->source->lock);
+    if (flight->ticket->has_permit)
+        guard_return_permit(&station->source->guard);
+    flight->ticket->has_permit = false;
+    pthread_mutex_unlock(&station->source->lock);
+    lane_leave(&flight->permit);
 }
 
 l1_status l1_load_finish(l1_load *load, l1_status outcome)
@@ -320,7 +338,11 @@ static struct flight *take_off(struct station *station, const struct want *want,
     value_set_status(&flight->value, L1_NOT_CACHED);
     flight->want = (struct want){
         .key = {flight->key, key.len}, .value = &flight->value, .due_before = want->due_before};
-    lane_enter(&station->permits, &flight->permit, on_permit);
+    /* Waiting for another process's load is no load. */
+    if (want->leased_until > clock_now())
+        on_permit(&flight->permit);
+    else
+        lane_enter(&station->permits, &flight->permit, on_permit);
     return flight;
 }
 
@@ -333,6 +355,17 @@ void flight_refresh(struct station *station, const struct want *want)
 {
     if (!is_full(station) && find(station, want->key) == NULL)
         take_off(station, want, L1_BUSY_FAIL, source_deadline(station->source, 0));
+}
+
+bool flight_would_wait(const struct reading *reading)
+{
+    struct station *station = reading->station;
+    l1_bytes key = reading->want.key;
+    pthread_mutex_lock(&station->source->lock);
+    bool is_loading = load_find(station->source, key) != NULL;
+    pthread_mutex_unlock(&station->source->lock);
+    return is_loading || find(station, key) != NULL || reading->want.leased_until > clock_now() ||
+           (is_full(station) && want_patience(&reading->call, &reading->want, clock_now()) == 0);
 }
 
 static bool has_started(const struct flight *flight)

@@ -30,6 +30,12 @@ void reading_end(struct reading *reading);
 /* Ends the reading, now or later, or schedules it again. */
 void flight_board(struct reading *reading);
 
+/* Whether the key is being loaded already, or the reader is too impatient for a full station. */
+bool flight_would_wait(const struct reading *reading);
+
+/* For a read that may come from a loader, and may need the permit that its load holds. */
+void flight_lend_permit(struct station *station);
+
 /* Harmless if it is on none. */
 void flight_leave(struct reading *reading);
 

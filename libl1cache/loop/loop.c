@@ -68,6 +68,7 @@ l1_status l1_loop_open(l1_cache *cache, const l1_loop_options *options, l1_loop 
                         .alarm_at = NEVER,
                         .serial = random_seed(), /* so another loop's id names nothing here */
                         .chores.room = checked.max_threads,
+                        .endings.room = checked.max_threads,
                         .sync_lane.room = 1};
     if (opened->mailbox == NULL) {
         free(opened);

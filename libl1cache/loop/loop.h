@@ -49,11 +49,13 @@ struct l1_loop {
 
     struct crew crew;
     struct lane chores, sync_lane;
+    struct lane endings; /* of tickets, and invalidations, which no slow command may hold up */
     struct syncs syncs;
     struct line *lines; /* of writes, by key */
     struct station *stations;
     struct flight *to_load; /* their loaders are still to be called */
     struct flight *loading;
+    struct flight *beginning; /* its loader is being called */
 };
 
 ALWAYS_INLINE struct store *store_of(l1_loop *loop)

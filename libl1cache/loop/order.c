@@ -16,6 +16,7 @@ struct claim {
     struct claim *prev, *next;
     struct line *line;
     struct task *task;
+    bool is_waiting;
 };
 
 /* NULL if memory ran out. */
@@ -38,6 +39,21 @@ static struct line *line_for(l1_loop *loop, l1_bytes key)
     return NULL;
 }
 
+/*
+ * An invalidation goes ahead of writes to the origin, since a store callback may hang, and the
+ * cache agrees with the origin in either order (G7).
+ */
+static bool goes_first(const struct task *task, const struct line *line)
+{
+    if (!task->type->is_inevitable)
+        return line->claims == NULL;
+    const struct claim *claim = line->claims;
+    while (claim != NULL &&
+           (claim->task->writes_origin || (claim->task->type->is_inevitable && !claim->is_waiting)))
+        claim = claim->next;
+    return claim == NULL;
+}
+
 static bool claim_all(struct task *task, const l1_bytes *keys, size_t count, size_t step)
 {
     task->claims = malloc(count * sizeof *task->claims);
@@ -46,12 +62,16 @@ static bool claim_all(struct task *task, const l1_bytes *keys, size_t count, siz
         if (line == NULL)
             return false;
         /* A key that it names twice would wait for itself. */
-        if (line->claims != NULL && line->claims->prev->task == task)
+        if (line->claims != NULL &&
+            (line->claims->task == task || line->claims->prev->task == task))
             continue;
         struct claim *claim = &task->claims[task->claim_count++];
-        *claim = (struct claim){.line = line, .task = task};
-        task->claims_behind += line->claims != NULL;
-        DL_APPEND(line->claims, claim);
+        *claim = (struct claim){.line = line, .task = task, .is_waiting = !goes_first(task, line)};
+        task->claims_behind += claim->is_waiting;
+        if (claim->is_waiting)
+            DL_APPEND(line->claims, claim);
+        else
+            DL_PREPEND(line->claims, claim);
     }
     return true;
 }
@@ -83,13 +103,13 @@ void order_leave(struct task *task)
         return;
     for (struct claim *claim = task->claims; claim < task->claims + task->claim_count; claim++) {
         struct line *line = claim->line;
-        bool was_first = line->claims == claim;
         DL_DELETE(line->claims, claim);
         if (line->claims == NULL) {
             ASSUME(task->loop->lines != NULL);
             HASH_DELETE(hh, task->loop->lines, line);
             free(line);
-        } else if (was_first) {
+        } else if (line->claims->is_waiting) {
+            line->claims->is_waiting = false;
             advance(line->claims->task);
         }
     }

@@ -34,7 +34,7 @@ static void go_past_redis(struct reading *reading)
 {
     if (is_answered(reading->station, &reading->call, &reading->want))
         reading_end(reading);
-    else if (reading->stops_at_redis)
+    else if (reading->stops_at_redis && !flight_would_wait(reading))
         task_end(&reading->task, L1_NOT_CACHED);
     else
         flight_board(reading);
@@ -111,6 +111,7 @@ static l1_status defer(struct station *station, const struct call *begun, const 
         value_release(want->value);
         return error_status();
     }
+    flight_lend_permit(station);
     reading->station = station;
     reading->stops_at_redis = stops_at_redis;
     reading->how = *begun->how;

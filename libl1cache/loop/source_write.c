@@ -19,10 +19,12 @@ static struct mission *prepare(l1_loop *loop, l1_source *source, l1_call *call,
         return NULL;
     plan.timeout = source->timeout;
     /* An invalidation calls no store callback, and should not wait for those that do. */
-    struct lane *lane = plan.type->is_inevitable ? &loop->chores : &station->writes;
+    struct lane *lane = plan.type->is_inevitable ? &loop->endings : &station->writes;
     struct mission *mission = mission_new(loop, call, &plan, lane, run);
-    if (mission != NULL)
+    if (mission != NULL) {
         mission->source = source;
+        mission->task.writes_origin = !plan.type->is_inevitable;
+    }
     return mission;
 }
 

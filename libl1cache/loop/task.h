@@ -35,7 +35,7 @@ struct task {
     uint64_t id;
     size_t memory;
     unsigned holds; /* one each until it is reported, while it is to start, and for each wait */
-    bool has_ended, is_awaiting;
+    bool has_ended, is_awaiting, writes_origin;
     struct task *next_starting, *prev_starting, *next_ended, *prev_ended;
 
     l1_done_fn done;

@@ -371,3 +371,13 @@ CASE(loops_on_several_threads_each_read_their_own_writes)
         assert_int_equal(counters[i].faults, 0);
     }
 }
+
+CASE_ON(ON_PLAIN, a_command_keeps_its_order_with_the_keys_that_it_only_reads)
+{
+    l1_loop *loop = open_loop(open_cache(t));
+    client_run(t->other, "SADD a x y");
+    answer *copy = loop_command(loop, "SUNIONSTORE d a");
+    answer *removal = loop_set(loop, "a", ABSENT);
+    assert_answer(copy, "2");
+    assert_answer(removal, SUCCEEDED);
+}

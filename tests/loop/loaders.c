@@ -186,3 +186,42 @@ CASE_ON(ON_PLAIN, a_close_gives_up_the_lease_of_a_load_that_has_not_begun)
     assert_int_equal(begun.count, 0);
     l1_ticket_abandon(take_ticket(t->source, "k"));
 }
+
+CASE_ON(ON_PLAIN, waiting_for_another_process_takes_no_place_under_the_limit)
+{
+    t->source_options.max_concurrent_loads = 1;
+    l1_loop *loop = open_with_loader(t);
+    l1_load *ticket = take_ticket(open_source(t), "theirs");
+    answer *theirs = loop_read(loop, t->source, "theirs");
+    answer *ours = loop_read(loop, t->source, "ours");
+    finish(await_load(loop, 0), "v1");
+    assert_answer(ours, "v1");
+    assert_ok(fill_ticket(ticket, "v2"));
+    assert_answer(theirs, "v2");
+}
+
+static struct {
+    l1_loop *loop;
+    l1_source *source;
+    answer *part;
+} nested;
+
+static void begin_with_a_part(void *context, l1_bytes key, l1_load *load)
+{
+    begin(context, key, load);
+    if (begun.count == 1)
+        nested.part = loop_read(nested.loop, nested.source, "part");
+}
+
+CASE_ON(ON_PLAIN, a_loader_may_read_another_key_at_the_limit)
+{
+    t->source_options.max_concurrent_loads = 1;
+    l1_loop *loop = nested.loop = open_with_loader(t);
+    nested.source = t->source;
+    assert_ok(l1_loop_set_loader(loop, t->source, begin_with_a_part, &begun));
+    answer *whole = loop_read(loop, t->source, "whole");
+    finish(await_load(loop, 1), "v1");
+    assert_answer(nested.part, "v1");
+    finish(begun.loads[0], "v2");
+    assert_answer(whole, "v2");
+}

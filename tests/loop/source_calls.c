@@ -222,10 +222,12 @@ CASE(puts_deletes_and_sets_of_one_key_take_effect_in_order)
     origin_admit(&t->origin);
     loop_put(loop, t->source, "k", ABSENT);
     loop_put(loop, t->source, "k", "v2");
-    loop_invalidate(loop, t->source, "a k k");
+    client_run(t->other, "SET a old");
+    assert_answer(loop_invalidate(loop, t->source, "a k k"), SUCCEEDED);
+    assert_stored(t, "a", ABSENT);
     answer *last = loop_set(loop, "k", "only in Redis");
     assert_answer(loop_put(loop, t->source, "b", "v1"), SUCCEEDED);
-    assert_int_equal(l1_loop_pending(loop), 5);
+    assert_int_equal(l1_loop_pending(loop), 4);
     origin_release(&t->origin);
     assert_answer(last, SUCCEEDED);
     assert_row(t, "k", "v2");
@@ -292,6 +294,23 @@ CASE_ON(ON_PLAIN, a_stuck_origin_holds_up_only_the_calls_that_need_it)
     assert_answer(queued_read, "row:2");
     close_loop(loop);
     assert_row(t, "c", ABSENT);
+}
+
+CASE_ON(ON_PLAIN, batches_of_a_key_that_is_being_loaded_take_no_thread)
+{
+    use_loader(t, NULL);
+    t->source_options.load_many = origin_load_many;
+    l1_loop *loop = open_source_and_loop(t, 3);
+    origin_hold(&t->origin);
+    answer *reads[5] = {loop_mget(loop, t->source, "row:1")};
+    RUN_UNTIL(loop, t->origin.held[AFTER_READ] == 1);
+    origin_admit(&t->origin);
+    for (size_t i = 1; i < COUNT_OF(reads); i++)
+        reads[i] = loop_mget(loop, t->source, "row:1");
+    assert_answer(loop_mget(loop, t->source, "row:2"), "row:2");
+    origin_release(&t->origin);
+    for (size_t i = 0; i < COUNT_OF(reads); i++)
+        assert_answer(reads[i], "row:1");
 }
 
 CASE_ON(ON_PLAIN, neither_a_cancel_nor_a_close_loses_an_invalidation)
