@@ -224,7 +224,7 @@ CASE(puts_deletes_and_sets_of_one_key_take_effect_in_order)
     loop_put(loop, t->source, "k", "v2");
     client_run(t->other, "SET a old");
     assert_answer(loop_invalidate(loop, t->source, "a k k"), SUCCEEDED);
-    assert_stored(t, "a", ABSENT);
+    assert_int_equal(client_integer(t->other, "EXISTS a"), 0);
     answer *last = loop_set(loop, "k", "only in Redis");
     assert_answer(loop_put(loop, t->source, "b", "v1"), SUCCEEDED);
     assert_int_equal(l1_loop_pending(loop), 4);
