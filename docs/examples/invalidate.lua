@@ -1,5 +1,6 @@
 -- Invalidates KEYS[1] as libl1cache does: loads of it that are under way will not be stored.
 -- Run it after committing a change to the origin:  redis-cli --eval invalidate.lua KEY
+-- It may fail while the key's cluster slot is moving. Then run it again.
 local function crc16(text)
   local crc = 0
   for i = 1, #text do
@@ -16,7 +17,7 @@ for wanted = crc16(KEYS[1]) % 16384, 65535, 16384 do
   for _ = 1, 16 do ending = bit.bxor(ending, ending % 2 * 0x11021) / 2 end
   ending = struct.pack('>H', bit.bxor(ending, crc16(stem)))
   if not ending:find('}', 1, true) then
-    redis.call('DEL', stem .. ending)
-    return redis.call('DEL', KEYS[1])
+    -- In one command, or a moving slot could have the other key on another node.
+    return redis.call('DEL', KEYS[1], stem .. ending)
   end
 end

@@ -132,6 +132,28 @@ CASE_ON(ON_CLUSTER, a_write_fences_a_load_whose_lease_has_moved_ahead)
     assert_stored(t, "k", "written");
 }
 
+/* The path is relative to the project's root, where the suite is run. */
+static bool try_invalidation_script(fixture *t, const char *key)
+{
+    char script[4096] = "";
+    FILE *file = fopen("docs/examples/invalidate.lua", "r");
+    assert_non_null(file);
+    assert_true(fread(script, 1, sizeof script - 1, file) > 0);
+    fclose(file);
+    return client_try(t->other, "EVAL %s 1 %s", script, key);
+}
+
+CASE_ON(ON_CLUSTER, the_invalidation_script_fails_rather_than_miss_a_lease_that_has_not_moved)
+{
+    open_source(t);
+    l1_load *ticket = take_ticket(t->source, "k");
+    redis_server *target = begin_move(t, "k");
+    bool succeeded = try_invalidation_script(t, "k");
+    finish_move(t, "k", target);
+    assert_true(succeeded || try_invalidation_script(t, "k"));
+    assert_status(fill_ticket(ticket, "loaded"), L1_NOT_STORED);
+}
+
 CASE_ON(ON_CLUSTER, an_absence_ends_when_the_key_is_created_through_ask)
 {
     for (int by_sync = 0; by_sync < 2; by_sync++) {
