@@ -116,12 +116,13 @@ static void on_complete(struct request *request)
     struct inquiry *inquiry = inquiry_of(request);
     pthread_mutex_lock(&inquiry->cache->lock);
     keeping_count(inquiry->cache, request, inquiry->sent_at);
+    /* One that closing fails has outlived its node. */
+    bool may_keep = inquiry->listed && request->status >= 0;
     /* It was made before the server said what it is. */
-    if (inquiry->listed && inquiry->needs_field_ttls && !inquiry->asks_field_ttls &&
+    if (may_keep && inquiry->needs_field_ttls && !inquiry->asks_field_ttls &&
         node_has_field_ttls(request->expected))
         inquiry->expiry = 0;
-    if (inquiry->listed && request->status >= 0 && inquiry->expiry > inquiry->sent_at &&
-        is_current(inquiry))
+    if (may_keep && inquiry->expiry > inquiry->sent_at && is_current(inquiry))
         keep(inquiry);
     unlist(inquiry);
     pthread_mutex_unlock(&inquiry->cache->lock);

@@ -177,3 +177,15 @@ CASE_ON(ON_CLUSTER, a_script_whose_own_error_sounds_like_the_clusters_runs_once)
         assert_get(t->cache, "a", formatted("%zu", i + 1));
     }
 }
+
+/* AddressSanitizer sees it if the read's end touches a node that closing has freed. */
+CASE_ON(ON_CLUSTER, a_cache_closes_with_a_read_that_timed_out_still_unanswered)
+{
+    open_through_proxy(t);
+    assert_ok(l1_sync(t->cache));
+    proxy_hold(t->proxy, READ_REPLIES);
+    l1_read_options how = {.size = sizeof how, .timeout_us = 20000};
+    l1_value value;
+    assert_status(l1_hget_with(t->cache, l1_str("a"), l1_str("f"), &how, &value), L1_ERR_TIMEOUT);
+    close_caches(t);
+}
