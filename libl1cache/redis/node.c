@@ -88,14 +88,13 @@ struct node *node_new(struct hub *hub, const struct node_listener *listener)
     return node;
 }
 
-void node_free(struct node *node)
+void node_destroy(struct node *node)
 {
     connection_destroy(&node->commands);
     connection_destroy(&node->tracking);
     connection_destroy(&node->reads);
     for (size_t i = 0; i < node->heartbeat_count; i++)
         heartbeat_destroy(&node->heartbeats[i]);
-    free(node);
 }
 
 bool node_aim(struct node *node, const struct address *address)

@@ -74,7 +74,9 @@ uint64_t node_confirmed(struct node *node);
 
 /* It starts out retired. NULL if memory ran out. */
 struct node *node_new(struct hub *hub, const struct node_listener *listener);
-void node_free(struct node *node);
+
+/* Completes its requests. It stays readable, for the completions of others, until it is freed. */
+void node_destroy(struct node *node);
 
 /* Puts a retired node to work. False while it is still closing. */
 bool node_aim(struct node *node, const struct address *address);

@@ -1,5 +1,7 @@
 #include "redis/roster.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 
 /* For callers that were routed to a node just before it lost its slots, and for the next ASK. */
@@ -133,9 +135,14 @@ uint64_t roster_tick(struct roster *roster, uint64_t now)
     return next;
 }
 
-void roster_clear(struct roster *roster)
+void roster_hang_up(struct roster *roster)
 {
     for (size_t i = 0; i < roster->count; i++)
-        node_free(roster->nodes[i]);
-    roster->count = 0;
+        node_destroy(roster->nodes[i]);
+}
+
+void roster_free(struct roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        free(roster->nodes[i]);
 }

@@ -51,7 +51,8 @@ bool roster_adopt(struct roster *roster, const struct view *view, const struct v
 /* Returns when to call it again. */
 uint64_t roster_tick(struct roster *roster, uint64_t now);
 
-/* Completes every request. */
-void roster_clear(struct roster *roster);
+/* Completes every request that is on a connection. Free it once all others are complete too. */
+void roster_hang_up(struct roster *roster);
+void roster_free(struct roster *roster);
 
 #endif

@@ -83,9 +83,10 @@ static void *serve(void *argument)
 static void destroy(struct topology *topology)
 {
     logins_close(topology->hub.logins);
-    roster_clear(&topology->roster);
+    roster_hang_up(&topology->roster);
     dispatch_destroy(&topology->dispatch);
     census_destroy(&topology->census);
+    roster_free(&topology->roster);
     poller_close(&topology->hub.poller);
     free(topology);
 }

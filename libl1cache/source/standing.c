@@ -111,8 +111,9 @@ struct standing standing_of(const struct fill *fill)
         standing.claimable_ttl_ms = (long long)numbers[1];
         /* Rounded up, so that a waiter does not wake just too early to take over. */
         if (fill->companion_ttl_ms >= 0 && (uint64_t)fill->companion_ttl_ms >= numbers[1])
-            standing.leased_until =
-                keeping_expiry(fill->sent_at, fill->companion_ttl_ms - (long long)numbers[1] + 2);
+            standing.leased_until = keeping_expiry(
+                fill->sent_at,
+                (long long)min_u64((uint64_t)fill->companion_ttl_ms - numbers[1] + 2, INT64_MAX));
     } else if (parse(fill->companion, INTENT_RECORD, numbers, 4)) {
         recorded = (struct freshness){numbers[2], numbers[3]};
     } else if (parse(fill->companion, VALUE_RECORD, numbers, 2)) {

@@ -298,7 +298,6 @@ CASE_ON(ON_PLAIN, a_stuck_origin_holds_up_only_the_calls_that_need_it)
 
 CASE_ON(ON_PLAIN, batches_of_a_key_that_is_being_loaded_take_no_thread)
 {
-    use_loader(t, NULL);
     t->source_options.load_many = origin_load_many;
     l1_loop *loop = open_source_and_loop(t, 3);
     origin_hold(&t->origin);
