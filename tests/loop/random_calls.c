@@ -25,6 +25,7 @@ struct world {
     struct note {
         struct world *world;
         long *confirmed, number;
+        bool is_hasty; /* its time may run out while it waits for a permit */
     } notes[STEPS];
 };
 
@@ -61,9 +62,11 @@ static void confirm(answer *write)
 static void check(answer *read)
 {
     struct note *note = read->context;
-    if (read->status == L1_ERR_CANCELLED || read->status == L1_ERR_TIMEOUT)
+    if (read->status == L1_ERR_CANCELLED || read->status == L1_ERR_TIMEOUT ||
+        (read->status == L1_ERR_LIMITED && note->is_hasty))
         return;
-    assert_true(read->status >= 0);
+    if (read->status < 0)
+        fail_msg("a read failed: %s", read->error);
     assert_in_range(strtol(read->outcome, NULL, 10), note->number, note->world->written);
     note->world->checked++;
 }
@@ -75,8 +78,9 @@ static answer *make_call(struct world *world, struct note *note)
     l1_source *source = is_sourced ? world->t->source : NULL;
     const char *key = formatted("%s%u", is_sourced ? "row" : "key", index);
     *note = (struct note){world, &world->confirmed[is_sourced][index],
-                          world->confirmed[is_sourced][index]};
+                          world->confirmed[is_sourced][index], false};
     unsigned kind = draw(world, 10);
+    note->is_hasty = kind == 4;
     if (kind == 0)
         return is_sourced ? loop_invalidate(world->loop, source, key) : loop_sync(world->loop);
     answer *made = NULL;
@@ -120,8 +124,7 @@ static void play(fixture *t, unsigned seed, bool finishes_later)
         if (draw(&world, 40) == 0)
             finish_a_load(&world);
         while (l1_loop_pending(world.loop) > 24) {
-            /* Loads stay out for as long as anything else can go on, so that writes overtake them.
-             */
+            /* Loads stay out while anything else can go on, so that writes overtake them. */
             if (!is_readable(world.loop, 2))
                 finish_a_load(&world);
             assert_true(world.load_count > 0 || is_readable(world.loop, PATIENCE_MS));
