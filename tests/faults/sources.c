@@ -87,6 +87,27 @@ FAULT_CASE(loading)
     sweep(t, (trial){.prepare = load_key, .act = load_rows, .verify = verify_source});
 }
 
+static void let_key_go_stale(fixture *t)
+{
+    load_key(t);
+    origin_put(&t->origin, "key", "new");
+    leave_ttl(t, "key", MINUTE_MS);
+}
+
+/* A refresh that a fault ended is begun again by a later read. */
+static void refresh_key(fixture *t)
+{
+    WAIT_UNTIL(strcmp(source_text(t->source, "key"), "new") == 0 &&
+               strcmp(client_text(t->other, "GET key"), "new") == 0);
+}
+
+FAULT_CASE(refreshing)
+{
+    t->source_options.stale_ms = HOUR_MS;
+    t->source_options.refresh_threads = 1;
+    sweep(t, (trial){.prepare = let_key_go_stale, .act = refresh_key, .verify = verify_source});
+}
+
 /* ---- Invalidating ---- */
 
 static void expect_change(fixture *t, bool invalidated, const char *value_now)
@@ -175,6 +196,36 @@ FAULT_CASE(writing_behind)
 {
     use_write_behind(t);
     sweep(t, (trial){.prepare = load_key, .act = write_behind, .verify = verify_nothing_is_lost});
+}
+
+static void set_write_aside(fixture *t)
+{
+    t->origin.lenient = false;
+    load_key(t);
+    assert_ok(put(t->source, "key", ILLEGAL));
+}
+
+static void retry_write(fixture *t)
+{
+    WAIT_UNTIL(l1_source_flush(t->source, 0) == L1_ERR_ORIGIN);
+    size_t listed = 0;
+    if (succeeds(l1_source_list_set_aside(t->source, note_write, &listed)))
+        assert_int_equal(listed, 1);
+    t->origin.lenient = true;
+    succeeds(l1_source_retry_set_aside(t->source, NULL, 0));
+}
+
+static void verify_write_lands(fixture *t)
+{
+    WAIT_UNTIL(l1_source_retry_set_aside(t->source, NULL, 0) == L1_OK);
+    verify_source(t);
+    assert_row(t, "key", ILLEGAL);
+}
+
+FAULT_CASE(setting_aside)
+{
+    use_write_behind(t);
+    sweep(t, (trial){.prepare = set_write_aside, .act = retry_write, .verify = verify_write_lands});
 }
 
 static void put_in_child(fixture *t)
