@@ -149,6 +149,7 @@ need_server() {
     [[ $1 != *-* ]] || version="=${1#*-}"
     from_conda_forge "$deps/$1" "$package$version" ||
         die "cannot install $package$version, which takes micromamba, mamba or conda on PATH"
+    # shellcheck disable=SC2034 # ./dev reads it
     server_program=$deps/$1/bin/$package
 }
 

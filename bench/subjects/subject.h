@@ -66,7 +66,7 @@ hit_loop(hit_fn *hit, void *reader, const char *keys, size_t key_len, size_t cou
 
 HIT_FUNCTION first_byte_and_release(l1_status status, l1_value *value)
 {
-    if (__builtin_expect(status != L1_OK, 0))
+    if (__builtin_expect((long)(status != L1_OK), 0) != 0)
         cache_require(status, "a timed read");
     unsigned char first = *(const unsigned char *)value->data;
     l1_release(value);
