@@ -36,8 +36,10 @@ check_static_analysis() {
     local sources=('*.c')
     # The only C++ is the adapter for RocksDB, which cannot be parsed without its headers.
     [[ -z $rocksdb_prefix ]] || sources+=('*.cc' '*.cpp')
+    # At its default of 225,000 nodes a function, the analyzer takes minutes inside uthash's macros.
     each_file "${sources[@]}" -- -n 1 -P "$(nproc)" clang-tidy -p build/lint --quiet \
         --extra-arg={-Wno-unknown-warning-option,-Wno-ignored-optimization-argument} \
+        --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=50000} \
         --extra-arg=-fno-caret-diagnostics
 }
 
