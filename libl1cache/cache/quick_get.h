@@ -13,6 +13,17 @@
 #define COUNT_HIT(handle) (void)0
 #endif
 
+/* A source's slow path is long, so a key that is only in an unlikely slot is looked for first. */
+#define DEFINE_GET_STRAY()                                                                         \
+    static NEVER_INLINE l1_status get_stray(read_handle *handle, l1_bytes key, l1_value *value,    \
+                                            const l1_read_options *how)                            \
+    {                                                                                              \
+        if (store_get_stray(store_of(handle), key, value) == L1_NOT_CACHED)                        \
+            return get_slowly(handle, key, value, how);                                            \
+        COUNT_HIT(handle);                                                                         \
+        return value->status;                                                                      \
+    }
+
 #define DEFINE_GET_FOR(least, most)                                                                \
     FOR_KEY_LENGTHS l1_status get_up_to_##most(read_handle *handle, l1_bytes key, l1_value *value, \
                                                const l1_read_options *how)                         \
@@ -20,7 +31,8 @@
         ASSUME(key.len >= (least) && key.len <= (most));                                           \
         l1_status status = store_get_quickly(store_of(handle), key, LOOKUP_KIND, value);           \
         if (UNLIKELY(status == L1_NOT_CACHED))                                                     \
-            return get_slowly(handle, key, value, how);                                            \
+            return (LOOKUP_KIND == LOOKUP_NOTED ? get_stray : get_slowly)(handle, key, value,      \
+                                                                          how);                    \
         COUNT_HIT(handle);                                                                         \
         return status;                                                                             \
     }
@@ -31,6 +43,7 @@
 
 /* The tests for NULL are apart, because the compiler would merge them into something slower. */
 #define DEFINE_GET()                                                                               \
+    DEFINE_GET_STRAY()                                                                             \
     FOR_EACH_KEY_LENGTHS(DEFINE_GET_FOR)                                                           \
     ALWAYS_INLINE l1_status get(read_handle *handle, l1_bytes key, l1_value *value,                \
                                 const l1_read_options *how)                                        \

@@ -14,7 +14,7 @@
 #include "source/outage.h"
 #include "source/refresher.h"
 #include "source/vigil.h"
-#include "store/lookup.h"
+#include "store/search.h"
 
 /* ---- L1 ---- */
 

@@ -1,5 +1,7 @@
 #include "store/lookup.h"
 
+#include "store/search.h"
+
 /* About as many loads as a core can have outstanding, twice over. */
 #define BATCH 32
 
@@ -9,8 +11,7 @@ static void drop_hold(void *entry)
     atomic_fetch_sub_explicit(entry_holds(entry), 1, memory_order_release);
 }
 
-/* For a thread whose slots are all taken: the entry counts the hold, which frees the spare. */
-static l1_status hold_by_count(struct reader *reader, struct entry *entry, l1_value *value)
+l1_status search_hold_by_count(struct reader *reader, struct entry *entry, l1_value *value)
 {
     static struct value_keeper keeper = {drop_hold};
     _Atomic uint16_t *holds = entry_holds(entry);
@@ -29,95 +30,18 @@ static l1_status hold_by_count(struct reader *reader, struct entry *entry, l1_va
     return status;
 }
 
-/* Deadlines are stored early by the coarse clock's lag. Within that, the exact clock decides. */
-static bool is_fresh(const struct store *store, const struct entry *entry)
-{
-    return lookup_is_fresh(store, entry, clock_coarse()) ||
-           lookup_is_fresh(store, entry, clock_now() - store->clock_lag);
-}
-
-static bool is_in_grace(const struct store *store, const struct entry *entry, uint64_t grace)
-{
-    uint64_t deadline = generation_deadline(&store->generations, entry_generation(entry));
-    return deadline != 0 && clock_now() - store->clock_lag < time_after(deadline, grace);
-}
-
-static bool is_wanted(const struct store *store, struct entry *entry, const struct search *search)
-{
-    if (search->kind != LOOKUP_NOTED && search->grace == 0)
-        return is_fresh(store, entry);
-    uint64_t expiry = time_after(entry->expiry, store->clock_lag);
-    if (search->note != NULL) {
-        if (!entry_is_noted(entry))
-            return false;
-        memcpy(search->note, entry_note(entry), sizeof *search->note);
-        *search->expiry = expiry;
-        expiry = search->note->kept_until;
-    }
-    return clock_now() < expiry && is_in_grace(store, entry, search->grace);
-}
-
-static bool matches(const struct search *search, const struct entry *entry)
-{
-    if ((entry_marks(entry) & ENTRY_ROLES) != (search->kind & ENTRY_ROLES))
-        return false;
-    return search->matches != NULL ? search->matches(search, entry)
-                                   : entry_has_key(entry, search->key);
-}
-
-/* One pass over the key's slots. Sets *again if the writer got in its way. */
-static l1_status pass(struct store *store, struct reader *reader, const struct search *search,
-                      l1_value *value, bool *again)
-{
-    struct value_slot *slot = reader_find_slot(reader);
-    struct index_probe probe;
-    index_probe_start(&probe, &store->index, search->hash);
-    *again = false;
-    for (const _Atomic heap_ref *source; !*again && (source = index_probe_next(&probe)) != NULL;) {
-        heap_ref ref = lookup_ref(source);
-        if (ref == 0)
-            continue;
-        struct entry *entry = lookup_entry(store, ref);
-        *again = !lookup_protect(slot, source, ref, store->readers.fence_themselves);
-        if (*again || !matches(search, entry))
-            continue;
-        bool is_stale = search->grace != 0 && !is_fresh(store, entry);
-        if (!is_wanted(store, entry, search) ||
-            (search->is_valid != NULL && !search->is_valid(search, store, reader, entry)))
-            break;
-        *again = lookup_ref(source) != ref;
-        if (*again)
-            break;
-        l1_status status = lookup_lend(reader, counter_get(&reader->hits), slot, entry,
-                                       search->key.len, search->kind, value);
-        if (status == L1_OK && slot == &reader->spare)
-            status = hold_by_count(reader, entry, value);
-        value->stale = is_stale;
-        return status;
-    }
-    slot_set(slot, 0);
-    *again = *again || index_probe_disturbed(&probe, &store->index);
-    return L1_NOT_CACHED;
-}
-
-l1_status store_search(struct store *store, const struct search *search, l1_value *value)
-{
-    struct reader *reader = reader_join(&store->readers);
-    if (reader != NULL) {
-        for (bool again = true; again;) {
-            l1_status status = pass(store, reader, search, value, &again);
-            if (status != L1_NOT_CACHED)
-                return status;
-        }
-        counter_set(&reader->misses, counter_get(&reader->misses) + (search->grace == 0));
-    }
-    return value_set_status(value, L1_NOT_CACHED);
-}
-
 __attribute__((flatten)) l1_status store_get(struct store *store, l1_bytes key, uint64_t hash,
                                              l1_value *value)
 {
     return store_search(store, &(struct search){.key = key, .hash = hash}, value);
+}
+
+__attribute__((flatten)) l1_status store_get_stray(struct store *store, l1_bytes key,
+                                                   l1_value *value)
+{
+    struct search search = {
+        .key = key, .hash = store_hash(store, key), .kind = LOOKUP_NOTED, .is_first_try = true};
+    return store_search(store, &search, value);
 }
 
 l1_status store_get_stale(struct store *store, l1_bytes key, unsigned kind, uint64_t grace,
@@ -140,9 +64,8 @@ l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_v
 static NEVER_INLINE bool misses(struct store *store, l1_bytes key, uint64_t hash, unsigned kind,
                                 l1_value *value)
 {
-    if (kind == LOOKUP_NOTED)
-        value_set_status(value, L1_NOT_CACHED);
-    return kind == LOOKUP_NOTED || store_get(store, key, hash, value) == L1_NOT_CACHED;
+    return (kind == LOOKUP_NOTED ? store_get_stray(store, key, value)
+                                 : store_get(store, key, hash, value)) == L1_NOT_CACHED;
 }
 
 ALWAYS_INLINE l1_bytes within(l1_bytes key, size_t least, size_t most)

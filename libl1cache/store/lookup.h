@@ -143,27 +143,13 @@ ALWAYS_INLINE l1_status store_get_quickly(struct store *store, l1_bytes key, uns
 /* The whole lookup, whose L1_NOT_CACHED is final and is counted as a miss. Fills in *value. */
 l1_status store_get(struct store *store, l1_bytes key, uint64_t hash, l1_value *value);
 
+/* What the quick path for noted entries finds, in whichever slot it is. Counts no miss. */
+l1_status store_get_stray(struct store *store, l1_bytes key, l1_value *value);
+
 /* Also finds an entry that is less than `grace` past its freshness, and marks it. Counts no miss.
  */
 l1_status store_get_stale(struct store *store, l1_bytes key, unsigned kind, uint64_t grace,
                           l1_value *value);
-
-/* What every whole lookup comes down to. */
-struct search {
-    l1_bytes key;
-    uint64_t hash;
-    unsigned kind;
-    uint64_t grace;
-    /* For a noted entry: where its note and its own expiry go. */
-    struct entry_note *note;
-    uint64_t *expiry;
-    /* Optional: in place of comparing the key, and a last test after the deadlines are loaded. */
-    bool (*matches)(const struct search *search, const struct entry *entry);
-    bool (*is_valid)(const struct search *search, struct store *store, struct reader *reader,
-                     const struct entry *entry);
-};
-
-l1_status store_search(struct store *store, const struct search *search, l1_value *value);
 
 /* store_get for a noted entry, which lasts until its note's kept_until. *expiry is its own. */
 l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_value *value,
@@ -174,7 +160,7 @@ l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_v
 /*
  * store_get for each key, with their cache misses overlapped. Returns how many are not cached, or,
  * having done nothing, STORE_ODD_KEY if a key is NULL, empty or too long for an entry.
- * For LOOKUP_NOTED it only tries the quick path, and leaves the rest to store_get_noted.
+ * For LOOKUP_NOTED it only finds what the quick path would, and leaves the rest to store_get_noted.
  */
 size_t store_get_many(struct store *store, const l1_bytes *keys, size_t count, unsigned kind,
                       l1_value *values);

@@ -1,5 +1,7 @@
 #include "store/result.h"
 
+#include "store/search.h"
+
 typedef uint16_t word_len;
 
 uint64_t result_hash(const struct store *store, const struct result_name *name)
@@ -27,7 +29,7 @@ size_t result_key_len(const struct result_name *name)
 
 void result_write_key(const struct result_name *name, uint64_t hash, struct result_header *key)
 {
-    *key = (struct result_header){.hash = hash, .form = name->form, .count = (uint16_t)name->count};
+    *key = (struct result_header){.hash = hash, .shape = result_shape(name->form, name->count)};
     char *out = (char *)(key + 1);
     for (size_t i = 0; i < name->count; i++) {
         word_len len = (word_len)name->words[i].len;
@@ -50,7 +52,7 @@ static bool has_name(const struct search *search, const struct entry *entry)
     const struct result_name *name = ((const struct result_search *)search)->name;
     const struct result_header *header = (const void *)entry->key;
     if (entry->key_len != search->key.len || header->hash != search->hash ||
-        header->form != name->form || header->count != name->count)
+        header->shape != result_shape(name->form, name->count))
         return false;
     const char *at = (const char *)(header + 1);
     for (size_t i = 0; i < name->count; i++) {
@@ -96,8 +98,9 @@ static bool is_anchored(const struct search *search, struct store *store, struct
     return stamp == ((const struct result_header *)entry->key)->stamp;
 }
 
-l1_status store_get_result(struct store *store, const struct result_name *name, uint64_t grace,
-                           l1_value *value)
+__attribute__((flatten)) l1_status store_get_result(struct store *store,
+                                                    const struct result_name *name, uint64_t grace,
+                                                    l1_value *value)
 {
     struct result_search search = {
         .search = {.key.len = result_key_len(name),

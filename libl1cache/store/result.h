@@ -25,8 +25,13 @@ struct result_name {
  */
 struct __attribute__((packed, may_alias)) result_header {
     uint64_t hash, stamp;
-    uint16_t form, count;
+    uint32_t shape;
 };
+
+ALWAYS_INLINE uint32_t result_shape(uint16_t form, size_t count)
+{
+    return (uint32_t)count << 16 | form;
+}
 
 ALWAYS_INLINE uint64_t result_hash_step(uint64_t so_far, uint64_t word_hash)
 {
@@ -102,7 +107,7 @@ ALWAYS_INLINE l1_status store_get_result_quickly(struct store *store, uint16_t f
     size_t key_len = sizeof *header + word.len;
     /* The anchor comes after the deadline, for the reason that lookup_is_fresh gives. */
     if (lookup_protect(slot, source, ref, false) && LIKELY(entry->key_len == key_len) &&
-        LIKELY(header->form == form) && LIKELY(header->count == 2) &&
+        LIKELY(header->shape == result_shape(form, 2)) &&
         LIKELY(bytes_equal((const char *)(header + 1), word)) &&
         lookup_is_fresh(store, entry, now) && LIKELY(lookup_ref(source) == ref) &&
         LIKELY(result_read_anchor(store, reader, anchor, lookup_ref(anchor), key, false) ==
