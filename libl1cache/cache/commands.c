@@ -19,9 +19,7 @@ l1_status l1_command_with(l1_cache *cache, const l1_bytes *words, size_t count,
 
     struct topic topic = {.words = words, .count = count, .facts = catalog_look_up(words, count)};
     if (catalog_is_cached(&topic.facts))
-        return topic_answer(cache, &topic,
-                            (options.flags & L1_READ_BYPASS) != 0 ? FILL_UNCACHED : FILL_SHARED,
-                            options.timeout_us, reply);
+        return topic_answer(cache, &topic, fill_kind_for(options.flags), options.timeout_us, reply);
     status = check_cache(cache);
     if (status != L1_OK)
         return value_set_status(reply, status);
@@ -51,9 +49,7 @@ static NEVER_INLINE l1_status get_field_slowly(l1_cache *cache, l1_bytes key, l1
         return value_set_status(value, status);
     l1_bytes words[3];
     struct topic topic = topic_of_field(key, field, words);
-    return topic_answer(cache, &topic,
-                        (options.flags & L1_READ_BYPASS) != 0 ? FILL_UNCACHED : FILL_SHARED,
-                        options.timeout_us, value);
+    return topic_answer(cache, &topic, fill_kind_for(options.flags), options.timeout_us, value);
 }
 
 #define SHORT_FIELD 16

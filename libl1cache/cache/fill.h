@@ -19,6 +19,12 @@ enum fill_kind {
     FILL_UNCACHED /* leave L1 alone */
 };
 
+/* From the flags of a read or a command. */
+static inline enum fill_kind fill_kind_for(uint32_t flags)
+{
+    return (flags & L1_READ_BYPASS) != 0 ? FILL_UNCACHED : FILL_SHARED;
+}
+
 struct fill;
 
 /* Without `keep` it is a plain read. With it, the key's companion is read too. */

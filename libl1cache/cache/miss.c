@@ -115,10 +115,10 @@ void miss_count_stale(l1_cache *cache, const l1_value *value)
 }
 
 /* An entry is past its generation's deadline only while Redis is down or silent. */
-bool miss_serve_stale(l1_cache *cache, l1_bytes key, unsigned kind, l1_value *value)
+bool miss_serve_stale(l1_cache *cache, l1_bytes key, l1_value *value)
 {
     if (cache->stale_if_down == 0 ||
-        store_get_stale(&cache->store, key, kind, cache->stale_if_down, value) == L1_NOT_CACHED)
+        store_get_stale(&cache->store, key, cache->stale_if_down, value) == L1_NOT_CACHED)
         return false;
     miss_count_stale(cache, value);
     return true;
@@ -129,7 +129,7 @@ l1_status misses_answer(l1_cache *cache, const l1_bytes *keys, size_t count, l1_
 {
     for (size_t i = 0; i < count && cache->stale_if_down != 0 && kind != FILL_UNCACHED; i++) {
         if (values[i].status == L1_NOT_CACHED)
-            miss_serve_stale(cache, keys[i], LOOKUP_PLAIN, &values[i]);
+            miss_serve_stale(cache, keys[i], &values[i]);
     }
     struct call call;
     call.cache = cache;

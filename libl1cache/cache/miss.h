@@ -9,9 +9,8 @@
 l1_status misses_answer(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value *values,
                         enum fill_kind kind, uint64_t timeout_us);
 
-/* Under stale_if_down_ms, tries what L1 last had. `kind` is a LOOKUP_. True if that filled in
- * *value. */
-bool miss_serve_stale(l1_cache *cache, l1_bytes key, unsigned kind, l1_value *value);
+/* Under stale_if_down_ms, tries what L1 last had. True if that filled in *value. */
+bool miss_serve_stale(l1_cache *cache, l1_bytes key, l1_value *value);
 
 /* For a value that was found with a grace. */
 void miss_count_stale(l1_cache *cache, const l1_value *value);

@@ -14,7 +14,7 @@ static l1_status choose(const l1_read_options *how, struct read_choices *choices
 {
     l1_read_options options;
     l1_status status = check_read_options(how, &options);
-    choices->kind = (options.flags & L1_READ_BYPASS) != 0 ? FILL_UNCACHED : FILL_SHARED;
+    choices->kind = fill_kind_for(options.flags);
     choices->timeout_us = options.timeout_us;
     return status;
 }
@@ -46,7 +46,7 @@ static NEVER_INLINE l1_status get_slowly(l1_cache *cache, l1_bytes key, l1_value
     if (look_up(cache, key, &choices, value) != L1_NOT_CACHED)
         return value->status;
     if (how == &peek_only)
-        miss_serve_stale(cache, key, LOOKUP_PLAIN, value);
+        miss_serve_stale(cache, key, value);
     else
         misses_answer(cache, &key, 1, value, choices.kind, choices.timeout_us);
     return value->status;
@@ -136,7 +136,7 @@ l1_status l1_mpeek(l1_cache *cache, const l1_bytes *keys, size_t count, l1_value
         if (missed == STORE_ODD_KEY && l1_peek(cache, keys[i], &values[i]) < 0)
             status = values[i].status;
         else if (missed != STORE_ODD_KEY && values[i].status == L1_NOT_CACHED)
-            miss_serve_stale(cache, keys[i], LOOKUP_PLAIN, &values[i]);
+            miss_serve_stale(cache, keys[i], &values[i]);
     }
     return status;
 }

@@ -45,8 +45,8 @@ static l1_status ask(l1_loop *loop, const struct topic *topic, uint32_t flags, u
 {
     static const struct task_type type = {
         .size = sizeof(struct topic_read), .has_value = true, .start = start, .resume = resume};
-    bool bypasses = (flags & L1_READ_BYPASS) != 0;
-    if (!bypasses && topic_look_up(loop->cache, topic, value) != L1_NOT_CACHED)
+    enum fill_kind kind = fill_kind_for(flags);
+    if (kind != FILL_UNCACHED && topic_look_up(loop->cache, topic, value) != L1_NOT_CACHED)
         return value->status;
     struct task_plan plan = {.type = &type,
                              .timeout = loop_timeout(loop, timeout_us),
@@ -57,7 +57,7 @@ static l1_status ask(l1_loop *loop, const struct topic *topic, uint32_t flags, u
         return value_set_status(value, error_status());
     read->topic = *topic;
     read->topic.words = read->task.inputs;
-    read->kind = bypasses ? FILL_UNCACHED : FILL_SHARED;
+    read->kind = kind;
     task_schedule(&read->task);
     return value_set_status(value, L1_PENDING);
 }

@@ -42,7 +42,7 @@ static l1_status fetch(l1_loop *loop, l1_bytes key, const l1_read_options *optio
 {
     static const struct task_type type = {
         .size = sizeof(struct fetch), .has_value = true, .start = start, .resume = resume};
-    if (!bypasses(options) && miss_serve_stale(loop->cache, key, LOOKUP_PLAIN, value))
+    if (!bypasses(options) && miss_serve_stale(loop->cache, key, value))
         return value->status;
     struct task_plan plan = {.type = &type,
                              .timeout = loop_timeout(loop, options->timeout_us),
@@ -51,7 +51,7 @@ static l1_status fetch(l1_loop *loop, l1_bytes key, const l1_read_options *optio
     struct fetch *fetch = task_new(loop, call, &plan);
     if (fetch == NULL)
         return value_set_status(value, error_status());
-    fetch->kind = bypasses(options) ? FILL_UNCACHED : FILL_SHARED;
+    fetch->kind = fill_kind_for(options->flags);
     task_schedule(&fetch->task);
     return value_set_status(value, L1_PENDING);
 }

@@ -44,11 +44,9 @@ __attribute__((flatten)) l1_status store_get_stray(struct store *store, l1_bytes
     return store_search(store, &search, value);
 }
 
-l1_status store_get_stale(struct store *store, l1_bytes key, unsigned kind, uint64_t grace,
-                          l1_value *value)
+l1_status store_get_stale(struct store *store, l1_bytes key, uint64_t grace, l1_value *value)
 {
-    struct search search = {
-        .key = key, .hash = store_hash(store, key), .kind = kind, .grace = grace};
+    struct search search = {.key = key, .hash = store_hash(store, key), .grace = grace};
     return store_search(store, &search, value);
 }
 

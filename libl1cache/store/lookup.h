@@ -148,8 +148,7 @@ l1_status store_get_stray(struct store *store, l1_bytes key, l1_value *value);
 
 /* Also finds an entry that is less than `grace` past its freshness, and marks it. Counts no miss.
  */
-l1_status store_get_stale(struct store *store, l1_bytes key, unsigned kind, uint64_t grace,
-                          l1_value *value);
+l1_status store_get_stale(struct store *store, l1_bytes key, uint64_t grace, l1_value *value);
 
 /* store_get for a noted entry, which lasts until its note's kept_until. *expiry is its own. */
 l1_status store_get_noted(struct store *store, l1_bytes key, uint64_t hash, l1_value *value,
