@@ -35,6 +35,7 @@ client_sources = files(
   'base/log.c',
   'base/poller.c',
   'base/resolver.c',
+  'base/servant.c',
   'base/socket.c',
   'redis/address.c',
   'redis/barrier.c',

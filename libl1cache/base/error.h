@@ -35,6 +35,18 @@ static inline l1_status error_raise(const struct error *error)
     return error->status;
 }
 
+/* For work that goes on after a failure. *first starts with the status L1_OK. */
+static inline void error_keep_first(struct error *first)
+{
+    if (first->status == L1_OK)
+        *first = *error_of_thread();
+}
+
+static inline l1_status error_raise_kept(const struct error *first, l1_status otherwise)
+{
+    return first->status != L1_OK ? error_raise(first) : otherwise;
+}
+
 l1_status error_no_memory(void);
 
 /* Text that lives until the end of the statement that asked for it. */

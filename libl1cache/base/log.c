@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/thread.h"
+#include "base/servant.h"
 
 #define QUEUE_LENGTH 32
 
@@ -17,10 +17,7 @@ struct line {
 struct log {
     l1_log_fn callback;
     void *context;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool stopping;
+    struct servant servant; /* its lock guards what follows */
     size_t written, delivered, dropped;
     struct line queue[QUEUE_LENGTH];
 };
@@ -28,9 +25,9 @@ struct log {
 /* False once the log has stopped and is empty. */
 static bool take_line(struct log *log, struct line *line)
 {
-    pthread_mutex_lock(&log->lock);
-    while (log->delivered == log->written && log->dropped == 0 && !log->stopping)
-        pthread_cond_wait(&log->changed, &log->lock);
+    pthread_mutex_lock(&log->servant.lock);
+    while (log->delivered == log->written && log->dropped == 0 && !log->servant.stopping)
+        pthread_cond_wait(&log->servant.changed, &log->servant.lock);
     bool taken = log->delivered != log->written || log->dropped != 0;
     if (log->delivered != log->written) {
         *line = log->queue[log->delivered++ % QUEUE_LENGTH];
@@ -40,7 +37,7 @@ static bool take_line(struct log *log, struct line *line)
                        "%zu log lines were dropped because the callback is slow", log->dropped);
         log->dropped = 0;
     }
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->servant.lock);
     return taken;
 }
 
@@ -64,33 +61,25 @@ l1_status log_open(const struct thread_hook *hook, l1_log_fn callback, void *con
         return error_no_memory();
     opened->callback = callback;
     opened->context = context;
-    mutex_init(&opened->lock);
-    pthread_cond_init(&opened->changed, NULL);
-    l1_status status = thread_start(hook, &opened->thread, "l1cache-log", deliver, opened);
+    l1_status status = servant_start(&opened->servant, hook, "l1cache-log", deliver, opened);
     if (status == L1_OK)
         *log = opened;
     else
-        log_free(opened);
+        free(opened);
     return status;
 }
 
 void log_stop(struct log *log)
 {
-    if (log == NULL)
-        return;
-    pthread_mutex_lock(&log->lock);
-    log->stopping = true;
-    pthread_cond_signal(&log->changed);
-    pthread_mutex_unlock(&log->lock);
-    pthread_join(log->thread, NULL);
+    if (log != NULL)
+        servant_stop(&log->servant);
 }
 
 void log_free(struct log *log)
 {
     if (log == NULL)
         return;
-    pthread_cond_destroy(&log->changed);
-    pthread_mutex_destroy(&log->lock);
+    servant_destroy(&log->servant);
     free(log);
 }
 
@@ -104,13 +93,13 @@ void log_line(struct log *log, l1_log_level level, const char *format, ...)
     (void)vsnprintf(line.text, sizeof line.text, format, arguments);
     va_end(arguments);
 
-    pthread_mutex_lock(&log->lock);
-    if (!log->stopping) {
+    pthread_mutex_lock(&log->servant.lock);
+    if (!log->servant.stopping) {
         if (log->written - log->delivered < QUEUE_LENGTH)
             log->queue[log->written++ % QUEUE_LENGTH] = line;
         else
             log->dropped++;
-        pthread_cond_signal(&log->changed);
+        pthread_cond_signal(&log->servant.changed);
     }
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->servant.lock);
 }

@@ -2,15 +2,14 @@
 #ifndef L1_BASE_TEXT_H
 #define L1_BASE_TEXT_H
 
-#include <l1cache.h>
+#include "base/bytes.h"
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static inline bool text_is(l1_bytes text, const char *expected)
 {
-    return text.len == strlen(expected) &&
-           (text.len == 0 || memcmp(text.data, expected, text.len) == 0);
+    return bytes_are(text, l1_str(expected));
 }
 
 /* Likewise, in either case. `word` is in capitals. */

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/compiler.h"
 
 enum {
@@ -63,11 +64,8 @@ static inline l1_status value_give(l1_value *value, char *bytes, size_t len)
 static inline char *value_copy(l1_bytes bytes)
 {
     char *copy = malloc(bytes.len + 1);
-    if (copy == NULL)
-        return NULL;
-    if (bytes.len != 0)
-        memcpy(copy, bytes.data, bytes.len);
-    copy[bytes.len] = '\0';
+    if (copy != NULL)
+        *bytes_put(copy, bytes) = '\0';
     return copy;
 }
 

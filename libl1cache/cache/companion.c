@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "redis/slot.h"
 
@@ -33,9 +34,7 @@ bool companion_name_init(struct companion_name *name, l1_bytes key)
         return false;
     }
     name->bytes = (l1_bytes){text, len};
-    if (key.len != 0)
-        memcpy(text, key.data, key.len);
-    memcpy(text + key.len, SEPARATOR, SEPARATOR_LEN);
+    memcpy(bytes_put(text, key), SEPARATOR, SEPARATOR_LEN);
 
     unsigned key_crc = crc16(0, key);
     unsigned stem_crc = crc16(key_crc, (l1_bytes){SEPARATOR, SEPARATOR_LEN});

@@ -24,8 +24,7 @@ static struct fill *fill_of(struct request *request)
 struct fill *fill_find(l1_cache *cache, l1_bytes key, uint64_t hash)
 {
     struct fill *fill = NULL;
-    const void *bytes = key.len != 0 ? key.data : "";
-    HASH_FIND_BYHASHVALUE(hh, cache->fills, bytes, (unsigned)key.len, (unsigned)hash, fill);
+    KEYED_FIND(cache->fills, key, hash, fill);
     return fill;
 }
 
@@ -38,9 +37,8 @@ void fill_cancel(struct fill *fill)
 /* If memory runs out it stays unlisted, which is only a read that is not kept. */
 static void list(struct fill *fill)
 {
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, fill->cache->fills, fill->key.data, (unsigned)fill->key.len,
-                                (unsigned)fill->hash, fill);
-    fill->listed = fill->hh.tbl != NULL;
+    KEYED_ADD(fill->cache->fills, fill->key.data, fill->key.len, fill->hash, fill);
+    fill->listed = KEYED_WAS_ADDED(fill);
 }
 
 /* ---- Replies ---- */

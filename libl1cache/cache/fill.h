@@ -5,9 +5,7 @@
 #ifndef L1_CACHE_FILL_H
 #define L1_CACHE_FILL_H
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
+#include "base/keyed.h"
 #include "cache/cache.h"
 #include "cache/companion.h"
 #include "cache/keeping.h"

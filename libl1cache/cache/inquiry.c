@@ -296,16 +296,16 @@ static bool stamp(struct inquiry *inquiry)
 static struct inquiry *list(struct inquiry *inquiry, bool may_join)
 {
     l1_cache *cache = inquiry->cache;
-    unsigned len = (unsigned)inquiry->result_key_len;
-    unsigned hash = (unsigned)inquiry->result_key->hash;
+    l1_bytes key = {inquiry->result_key, inquiry->result_key_len};
+    uint64_t hash = inquiry->result_key->hash;
     struct inquiry *earlier = NULL;
-    HASH_FIND_BYHASHVALUE(hh, cache->inquiries, inquiry->result_key, len, hash, earlier);
+    KEYED_FIND(cache->inquiries, key, hash, earlier);
     if (earlier != NULL && may_join && keeping_may_join(cache, earlier->sent_at, inquiry->sent_at))
         return earlier;
     if (earlier != NULL)
         unlist(earlier);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, cache->inquiries, inquiry->result_key, len, hash, inquiry);
-    inquiry->listed = inquiry->hh.tbl != NULL;
+    KEYED_ADD(cache->inquiries, key.data, key.len, hash, inquiry);
+    inquiry->listed = KEYED_WAS_ADDED(inquiry);
     return NULL;
 }
 

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
+#include "base/servant.h"
 
 #define QUEUE_SIZE MIB
 
@@ -16,10 +18,7 @@ struct queue {
 struct listener {
     l1_listen_fn callback;
     void *context;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    atomic_bool stopping; /* relaxed outside the lock, where it only cuts a delivery short */
+    struct servant servant; /* its lock guards what follows */
     struct queue *filling;
     struct queue queues[2];
 };
@@ -28,8 +27,7 @@ static void deliver(struct listener *listener, struct queue *queue)
 {
     if (queue->is_flush)
         listener->callback(listener->context, NULL);
-    for (size_t at = 0;
-         at < queue->len && !atomic_load_explicit(&listener->stopping, memory_order_relaxed);) {
+    for (size_t at = 0; at < queue->len && !listener->servant.stopping;) {
         uint32_t len = 0;
         memcpy(&len, queue->bytes + at, sizeof len);
         listener->callback(listener->context, &(l1_bytes){queue->bytes + at + sizeof len, len});
@@ -42,19 +40,19 @@ static void deliver(struct listener *listener, struct queue *queue)
 static void *serve(void *argument)
 {
     struct listener *listener = argument;
-    pthread_mutex_lock(&listener->lock);
-    while (!listener->stopping) {
+    pthread_mutex_lock(&listener->servant.lock);
+    while (!listener->servant.stopping) {
         struct queue *queue = listener->filling;
         if (!queue->is_flush && queue->len == 0) {
-            pthread_cond_wait(&listener->changed, &listener->lock);
+            pthread_cond_wait(&listener->servant.changed, &listener->servant.lock);
             continue;
         }
         listener->filling = &listener->queues[queue == listener->queues];
-        pthread_mutex_unlock(&listener->lock);
+        pthread_mutex_unlock(&listener->servant.lock);
         deliver(listener, queue);
-        pthread_mutex_lock(&listener->lock);
+        pthread_mutex_lock(&listener->servant.lock);
     }
-    pthread_mutex_unlock(&listener->lock);
+    pthread_mutex_unlock(&listener->servant.lock);
     return NULL;
 }
 
@@ -70,33 +68,25 @@ l1_status listener_open(const struct thread_hook *hook, l1_listen_fn callback, v
     opened->callback = callback;
     opened->context = context;
     opened->filling = opened->queues;
-    mutex_init(&opened->lock);
-    condition_init(&opened->changed);
-    l1_status status = thread_start(hook, &opened->thread, "l1cache-listen", serve, opened);
+    l1_status status = servant_start(&opened->servant, hook, "l1cache-listen", serve, opened);
     if (status == L1_OK)
         *listener = opened;
     else
-        listener_free(opened);
+        free(opened);
     return status;
 }
 
 void listener_stop(struct listener *listener)
 {
-    if (listener == NULL)
-        return;
-    pthread_mutex_lock(&listener->lock);
-    listener->stopping = true;
-    pthread_cond_signal(&listener->changed);
-    pthread_mutex_unlock(&listener->lock);
-    pthread_join(listener->thread, NULL);
+    if (listener != NULL)
+        servant_stop(&listener->servant);
 }
 
 void listener_free(struct listener *listener)
 {
     if (listener == NULL)
         return;
-    pthread_cond_destroy(&listener->changed);
-    pthread_mutex_destroy(&listener->lock);
+    servant_destroy(&listener->servant);
     free(listener);
 }
 
@@ -105,7 +95,7 @@ bool listener_tell(struct listener *listener, const l1_bytes *key)
 {
     if (listener == NULL)
         return true;
-    pthread_mutex_lock(&listener->lock);
+    pthread_mutex_lock(&listener->servant.lock);
     struct queue *queue = listener->filling;
     uint32_t len = key != NULL ? (uint32_t)key->len : 0;
     bool fits = queue->is_flush || key == NULL || sizeof len + len <= QUEUE_SIZE - queue->len;
@@ -114,11 +104,10 @@ bool listener_tell(struct listener *listener, const l1_bytes *key)
         queue->len = 0;
     } else if (!queue->is_flush) {
         memcpy(queue->bytes + queue->len, &len, sizeof len);
-        if (len != 0)
-            memcpy(queue->bytes + queue->len + sizeof len, key->data, len);
+        bytes_put(queue->bytes + queue->len + sizeof len, *key);
         queue->len += sizeof len + len;
     }
-    pthread_cond_signal(&listener->changed);
-    pthread_mutex_unlock(&listener->lock);
+    pthread_cond_signal(&listener->servant.changed);
+    pthread_mutex_unlock(&listener->servant.lock);
     return fits;
 }

@@ -18,8 +18,7 @@ struct call {
 
 static void fail(struct call *call, size_t i, l1_status status)
 {
-    if (call->failure.status == L1_OK)
-        call->failure = *error_of_thread();
+    error_keep_first(&call->failure);
     value_set_status(&call->values[i], status);
 }
 
@@ -147,5 +146,5 @@ l1_status misses_answer(l1_cache *cache, const l1_bytes *keys, size_t count, l1_
         call.kind = FILL_OWN;
         answer_all(&call, count, clock_now());
     }
-    return call.failure.status == L1_OK ? L1_OK : error_raise(&call.failure);
+    return error_raise_kept(&call.failure, L1_OK);
 }

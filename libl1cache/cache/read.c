@@ -93,12 +93,12 @@ static l1_status get_one_by_one(l1_cache *cache, const l1_bytes *keys, size_t co
 {
     struct error invalid = {.status = L1_OK};
     for (size_t i = 0; i < count; i++) {
-        if (look_up(cache, keys[i], choices, &values[i]) < 0 && invalid.status == L1_OK)
-            invalid = *error_of_thread();
+        if (look_up(cache, keys[i], choices, &values[i]) < 0)
+            error_keep_first(&invalid);
     }
     l1_status status =
         misses_answer(cache, keys, count, values, choices->kind, choices->timeout_us);
-    return invalid.status == L1_OK ? status : error_raise(&invalid);
+    return error_raise_kept(&invalid, status);
 }
 
 l1_status l1_mget_with(l1_cache *cache, const l1_bytes *keys, size_t count,

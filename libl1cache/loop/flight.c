@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "base/bytes.h"
 #include "base/value.h"
 #include "source/resolve.h"
 
@@ -310,8 +311,8 @@ static void on_permit(struct place *permit)
 static struct flight *find(struct station *station, l1_bytes key)
 {
     struct flight *flight = NULL;
-    HASH_FIND_BYHASHVALUE(hh, station->flights, key_data(key), (unsigned)key.len,
-                          (unsigned)store_hash(&station->loop->cache->store, key), flight);
+    uint64_t hash = store_hash(&station->loop->cache->store, key);
+    KEYED_FIND(station->flights, key, hash, flight);
     return flight;
 }
 
@@ -323,10 +324,10 @@ static struct flight *take_off(struct station *station, const struct want *want,
     struct flight *flight = calloc(1, sizeof *flight + key.len);
     if (flight == NULL)
         return NULL;
-    memcpy(flight->key, key_data(key), key.len);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, station->flights, flight->key, (unsigned)key.len,
-                                (unsigned)store_hash(&station->loop->cache->store, key), flight);
-    if (flight->hh.tbl == NULL) {
+    bytes_put(flight->key, key);
+    uint64_t hash = store_hash(&station->loop->cache->store, key);
+    KEYED_ADD(station->flights, flight->key, key.len, hash, flight);
+    if (!KEYED_WAS_ADDED(flight)) {
         free(flight);
         return NULL;
     }

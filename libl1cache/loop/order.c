@@ -1,10 +1,9 @@
 #include "loop/order.h"
 
 #include <stdlib.h>
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 #include <utlist.h>
+
+#include "base/keyed.h"
 
 struct line {
     UT_hash_handle hh;
@@ -22,9 +21,9 @@ struct claim {
 /* NULL if memory ran out. */
 static struct line *line_for(l1_loop *loop, l1_bytes key)
 {
-    unsigned hash = (unsigned)store_hash(&loop->cache->store, key);
+    uint64_t hash = store_hash(&loop->cache->store, key);
     struct line *line = NULL;
-    HASH_FIND_BYHASHVALUE(hh, loop->lines, key.data, (unsigned)key.len, hash, line);
+    KEYED_FIND(loop->lines, key, hash, line);
     if (line != NULL)
         return line;
     line = malloc(sizeof *line + key.len);
@@ -32,8 +31,8 @@ static struct line *line_for(l1_loop *loop, l1_bytes key)
         return NULL;
     line->claims = NULL;
     memcpy(line->key, key.data, key.len);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, loop->lines, line->key, (unsigned)key.len, hash, line);
-    if (line->hh.tbl != NULL)
+    KEYED_ADD(loop->lines, line->key, key.len, hash, line);
+    if (KEYED_WAS_ADDED(line))
         return line;
     free(line);
     return NULL;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/value.h"
 #include "loop/order.h"
@@ -107,8 +108,7 @@ static void copy_inputs(struct task *task, const struct task_plan *plan)
     for (size_t i = 0; i < task->input_count; i++) {
         l1_bytes input = input_of(plan, i);
         task->inputs[i] = (l1_bytes){room, input.len};
-        if (input.len != 0)
-            room = mempcpy(room, input.data, input.len);
+        room = bytes_put(room, input);
     }
 }
 

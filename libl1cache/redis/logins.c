@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/servant.h"
+#include "base/value.h"
 
 #define MIN_RENEWAL_WAIT (20 * MILLISECOND)
 #define RETRY_WAIT (250 * MILLISECOND)
@@ -15,12 +16,9 @@ struct l1_login {
 
 struct logins {
     struct hub *hub;
-    pthread_t thread;
     struct credentials in_use; /* the I/O thread's */
 
-    pthread_mutex_t lock;
-    pthread_cond_t asked;
-    bool stopping;
+    struct servant servant; /* its lock guards what follows */
     uint64_t tickets, answered, renewals;
     struct error outcome; /* of the latest call */
     struct credentials fresh;
@@ -52,11 +50,9 @@ l1_status l1_login_set(l1_login *login, const char *user, l1_bytes password, uin
     struct credentials *credentials = &login->credentials;
     wipe(credentials);
     credentials->user = strdup(user != NULL ? user : "default");
-    credentials->password = credentials->user != NULL ? malloc(password.len + 1) : NULL;
+    credentials->password = credentials->user != NULL ? value_copy(password) : NULL;
     if (credentials->password == NULL)
         return error_no_memory();
-    if (password.len != 0)
-        memcpy(credentials->password, password.data, password.len);
     credentials->password_len = password.len;
     login->valid_for = valid_ms != 0 ? duration_of(valid_ms, MILLISECOND) : NEVER;
     return L1_OK;
@@ -94,19 +90,19 @@ static void *serve(void *argument)
     struct logins *logins = argument;
     const struct redis_settings *settings = logins->hub->settings;
     uint64_t renew_at = NEVER;
-    pthread_mutex_lock(&logins->lock);
-    while (!logins->stopping) {
+    pthread_mutex_lock(&logins->servant.lock);
+    while (!logins->servant.stopping) {
         bool is_renewal = clock_now() >= renew_at;
         uint64_t ticket = logins->tickets;
         if (ticket == logins->answered && !is_renewal) {
-            condition_wait(&logins->asked, &logins->lock, renew_at);
+            condition_wait(&logins->servant.changed, &logins->servant.lock, renew_at);
             continue;
         }
-        pthread_mutex_unlock(&logins->lock);
+        pthread_mutex_unlock(&logins->servant.lock);
         l1_login login = {0};
         struct error outcome = call_back(settings, &login);
         renew_at = next_renewal(renew_at, is_renewal, &login);
-        pthread_mutex_lock(&logins->lock);
+        pthread_mutex_lock(&logins->servant.lock);
         if (is_renewal && outcome.status != L1_OK && logins->outcome.status == L1_OK)
             log_line(settings->log, L1_LOG_ERROR, "cannot renew the login: %s", outcome.message);
         move(&logins->fresh, &login.credentials);
@@ -115,17 +111,8 @@ static void *serve(void *argument)
         logins->renewals += is_renewal && outcome.status == L1_OK;
         poller_wake(&logins->hub->poller);
     }
-    pthread_mutex_unlock(&logins->lock);
+    pthread_mutex_unlock(&logins->servant.lock);
     return NULL;
-}
-
-static void destroy(struct logins *logins)
-{
-    wipe(&logins->fresh);
-    wipe(&logins->in_use);
-    pthread_cond_destroy(&logins->asked);
-    pthread_mutex_destroy(&logins->lock);
-    free(logins);
 }
 
 l1_status logins_open(struct hub *hub)
@@ -136,14 +123,12 @@ l1_status logins_open(struct hub *hub)
     if (logins == NULL)
         return error_no_memory();
     logins->hub = hub;
-    mutex_init(&logins->lock);
-    condition_init(&logins->asked);
-    l1_status status =
-        thread_start(&hub->settings->thread_hook, &logins->thread, "l1cache-login", serve, logins);
+    l1_status status = servant_start(&logins->servant, &hub->settings->thread_hook, "l1cache-login",
+                                     serve, logins);
     if (status == L1_OK)
         hub->logins = logins;
     else
-        destroy(logins);
+        free(logins);
     return status;
 }
 
@@ -151,38 +136,37 @@ void logins_close(struct logins *logins)
 {
     if (logins == NULL)
         return;
-    pthread_mutex_lock(&logins->lock);
-    logins->stopping = true;
-    pthread_cond_signal(&logins->asked);
-    pthread_mutex_unlock(&logins->lock);
-    pthread_join(logins->thread, NULL);
-    destroy(logins);
+    servant_stop(&logins->servant);
+    servant_destroy(&logins->servant);
+    wipe(&logins->fresh);
+    wipe(&logins->in_use);
+    free(logins);
 }
 
 uint64_t logins_ask(struct logins *logins)
 {
-    pthread_mutex_lock(&logins->lock);
+    pthread_mutex_lock(&logins->servant.lock);
     uint64_t ticket = ++logins->tickets;
-    pthread_cond_signal(&logins->asked);
-    pthread_mutex_unlock(&logins->lock);
+    pthread_cond_signal(&logins->servant.changed);
+    pthread_mutex_unlock(&logins->servant.lock);
     return ticket;
 }
 
 l1_status logins_answer(struct logins *logins, uint64_t ticket, struct error *error)
 {
-    pthread_mutex_lock(&logins->lock);
+    pthread_mutex_lock(&logins->servant.lock);
     l1_status status = logins->answered >= ticket ? logins->outcome.status : L1_NOT_CACHED;
     if (status < 0)
         *error = logins->outcome;
-    pthread_mutex_unlock(&logins->lock);
+    pthread_mutex_unlock(&logins->servant.lock);
     return status;
 }
 
 const struct credentials *logins_latest(struct logins *logins, uint64_t *renewals)
 {
-    pthread_mutex_lock(&logins->lock);
+    pthread_mutex_lock(&logins->servant.lock);
     move(&logins->in_use, &logins->fresh);
     *renewals = logins->renewals;
-    pthread_mutex_unlock(&logins->lock);
+    pthread_mutex_unlock(&logins->servant.lock);
     return &logins->in_use;
 }

@@ -1,8 +1,8 @@
 #include "source/groups.h"
 
+#include "base/bytes.h"
 #include "cache/arguments.h"
 #include "source/invalidate.h"
-#include "source/names.h"
 #include "source/outage.h"
 #include "source/scan.h"
 
@@ -15,11 +15,11 @@ struct sweep {
 static bool is_sources_own(const l1_source *source, l1_bytes name)
 {
     l1_bytes start = l1_str(source->key_prefix);
-    if (!name_starts_with(name, start))
+    if (!bytes_start_with(name, start))
         return false;
     l1_bytes rest = {(const char *)name.data + start.len, name.len - start.len};
-    return name_starts_with(rest, WORD("filter:{")) || name_starts_with(rest, WORD("writes:{")) ||
-           (rest.len == strlen("rate") && name_starts_with(rest, WORD("rate")));
+    return bytes_start_with(rest, WORD("filter:{")) || bytes_start_with(rest, WORD("writes:{")) ||
+           bytes_are(rest, WORD("rate"));
 }
 
 static l1_status sweep_page(const struct scan *scan, const l1_bytes *names, size_t count)
@@ -32,7 +32,7 @@ static l1_status sweep_page(const struct scan *scan, const l1_bytes *names, size
         for (; next < count && size < REQUESTS_AT_ONCE; next++) {
             l1_bytes key = names[next];
             companion_to_key(&key);
-            if (name_starts_with(key, sweep->prefix) && !is_sources_own(sweep->source, key))
+            if (bytes_start_with(key, sweep->prefix) && !is_sources_own(sweep->source, key))
                 keys[size++] = key;
         }
         status = invalidate_once(sweep->source, keys, size, scan->deadline);
@@ -96,7 +96,7 @@ static l1_status invalidate_twice(l1_source *source, enum target target, l1_byte
     if (second_deletes_add(source, target, &name, 1) != L1_OK)
         failure = *error_of_thread();
     l1_status status = group_invalidate(source, target, name, source_deadline(source, timeout_ms));
-    return status == L1_OK && failure.status != L1_OK ? error_raise(&failure) : status;
+    return status == L1_OK ? error_raise_kept(&failure, L1_OK) : status;
 }
 
 l1_status l1_source_invalidate_tag(l1_source *source, l1_bytes tag, uint64_t timeout_ms)

@@ -1,5 +1,6 @@
 #include "source/invalidate.h"
 
+#include "base/bytes.h"
 #include "cache/arguments.h"
 #include "cache/coherence.h"
 #include "source/outage.h"
@@ -20,8 +21,8 @@ struct pending_key {
 static struct pending_key *find(l1_source *source, l1_bytes key)
 {
     struct pending_key *pending = NULL;
-    HASH_FIND_BYHASHVALUE(hh, source->pending, key_data(key), (unsigned)key.len,
-                          (unsigned)store_hash(&source->cache->store, key), pending);
+    uint64_t hash = store_hash(&source->cache->store, key);
+    KEYED_FIND(source->pending, key, hash, pending);
     return pending;
 }
 
@@ -49,10 +50,10 @@ static l1_status remember(l1_source *source, l1_bytes key)
     if (pending == NULL)
         return error_no_memory();
     pending->len = key.len;
-    memcpy(pending->bytes, key_data(key), key.len);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, source->pending, pending->bytes, (unsigned)key.len,
-                                (unsigned)store_hash(&source->cache->store, key), pending);
-    if (pending->hh.tbl == NULL) {
+    bytes_put(pending->bytes, key);
+    uint64_t hash = store_hash(&source->cache->store, key);
+    KEYED_ADD(source->pending, pending->bytes, key.len, hash, pending);
+    if (!KEYED_WAS_ADDED(pending)) {
         free(pending);
         return error_no_memory();
     }
@@ -141,10 +142,10 @@ static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t cou
         for (size_t j = 0; j < sent[i]; j++)
             landed[i] =
                 outage_await_and_release(source, changes[i][j], deadline) == L1_OK && landed[i];
-        if (!landed[i] && failure.status == L1_OK)
-            failure = *error_of_thread();
+        if (!landed[i])
+            error_keep_first(&failure);
     }
-    return failure.status == L1_OK ? L1_OK : error_raise(&failure);
+    return error_raise_kept(&failure, L1_OK);
 }
 
 l1_status invalidate_once(l1_source *source, const l1_bytes *keys, size_t count, uint64_t deadline)
@@ -164,8 +165,7 @@ l1_status invalidate_until_landed(l1_source *source, const l1_bytes *keys, size_
         size_t size = min_u64(count - first, REQUESTS_AT_ONCE);
         if (send_window(source, keys + first, size, steps, deadline, landed) == L1_OK)
             continue;
-        if (failure.status == L1_OK)
-            failure = *error_of_thread();
+        error_keep_first(&failure);
         for (size_t i = 0; i < size; i++) {
             if (landed[i])
                 continue;
@@ -176,7 +176,7 @@ l1_status invalidate_until_landed(l1_source *source, const l1_bytes *keys, size_
             coherence_forget(source->cache, keys[first + i]);
         }
     }
-    return failure.status == L1_OK ? L1_OK : error_raise(&failure);
+    return error_raise_kept(&failure, L1_OK);
 }
 
 static l1_status check_keys(l1_source *source, const l1_bytes *keys, size_t count)

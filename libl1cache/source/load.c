@@ -6,8 +6,8 @@
 l1_load *load_find(l1_source *source, l1_bytes key)
 {
     l1_load *load = NULL;
-    HASH_FIND_BYHASHVALUE(hh, source->loads, key_data(key), (unsigned)key.len,
-                          (unsigned)store_hash(&source->cache->store, key), load);
+    uint64_t hash = store_hash(&source->cache->store, key);
+    KEYED_FIND(source->loads, key, hash, load);
     return load;
 }
 
@@ -45,9 +45,9 @@ l1_load *load_new(l1_source *source, l1_bytes key)
     l1_load *load = create(source, key);
     if (load == NULL)
         return NULL;
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, source->loads, load->key.data, (unsigned)key.len,
-                                (unsigned)store_hash(&source->cache->store, key), load);
-    load->listed = load->hh.tbl != NULL;
+    uint64_t hash = store_hash(&source->cache->store, key);
+    KEYED_ADD(source->loads, load->key.data, key.len, hash, load);
+    load->listed = KEYED_WAS_ADDED(load);
     if (load->listed)
         return load;
     destroy(load);

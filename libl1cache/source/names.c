@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "redis/slot.h"
 
@@ -35,15 +36,8 @@ char *names_join(const char *stem, const char *kind, const l1_bytes *endings, si
     char *end = memory;
     for (size_t i = 0; i < count; i++) {
         char *start = end;
-        end = stpcpy(stpcpy(end, stem), kind);
-        if (endings[i].len != 0)
-            end = mempcpy(end, endings[i].data, endings[i].len);
+        end = bytes_put(stpcpy(stpcpy(end, stem), kind), endings[i]);
         names[i] = (l1_bytes){start, (size_t)(end - start)};
     }
     return memory;
-}
-
-bool name_starts_with(l1_bytes name, l1_bytes start)
-{
-    return name.len >= start.len && memcmp(name.data, start.data, start.len) == 0;
 }

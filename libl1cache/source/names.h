@@ -12,6 +12,4 @@ l1_status names_stem(const char *key_prefix, const char *family, char **stem);
 char *names_join(const char *stem, const char *kind, const l1_bytes *endings, size_t count,
                  l1_bytes *names);
 
-bool name_starts_with(l1_bytes name, l1_bytes start);
-
 #endif

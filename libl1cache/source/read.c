@@ -100,11 +100,11 @@ l1_status l1_source_mget_with(l1_source *source, const l1_bytes *keys, size_t co
     for (size_t i = 0; missed == STORE_ODD_KEY && i < count; i++) {
         status = check_bytes(keys[i], "key");
         value_set_status(&values[i], status == L1_OK ? L1_NOT_CACHED : status);
-        if (status != L1_OK && invalid.status == L1_OK)
-            invalid = *error_of_thread();
+        if (status != L1_OK)
+            error_keep_first(&invalid);
     }
     status = resolve(source, keys, count, &options, values, NULL);
-    return invalid.status == L1_OK ? status : error_raise(&invalid);
+    return error_raise_kept(&invalid, status);
 }
 
 l1_status l1_source_mget(l1_source *source, const l1_bytes *keys, size_t count, l1_value *values)

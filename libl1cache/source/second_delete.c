@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "base/bytes.h"
 #include "source/invalidate.h"
 #include "source/outage.h"
 
@@ -29,7 +30,7 @@ static l1_status add(l1_source *source, enum target target, l1_bytes name, uint6
     if (added == NULL)
         return error_no_memory();
     *added = (struct second_delete){.due = due, .target = target, .len = name.len};
-    memcpy(added->bytes, key_data(name), name.len);
+    bytes_put(added->bytes, name);
     if (deletes->queue == NULL)
         pthread_cond_signal(&deletes->changed);
     DL_APPEND(deletes->queue, added);

@@ -175,10 +175,4 @@ static inline struct phrase reason_phrase(const char *reason)
     return printable(l1_str(reason != NULL ? reason : "no reason given"));
 }
 
-/* uthash passes keys to memcmp, which takes no NULL. */
-static inline const void *key_data(l1_bytes key)
-{
-    return key.len != 0 ? key.data : "";
-}
-
 #endif
