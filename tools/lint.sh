@@ -28,6 +28,10 @@ check_scripts() {
     each_file dev .ci/run '*.sh' -- shellcheck --external-sources --check-sourced
 }
 
+check_layers() {
+    each_file 'include/*.h' 'libl1cache/*.[ch]' -- awk -f tools/layers.awk
+}
+
 check_compiler_warnings() {
     quietly ninja -C build/lint -k 0
 }
@@ -49,7 +53,7 @@ lint_everything() {
         -Drocksdb_prefix="$rocksdb_prefix" \
         -Dc_args="${warnings[*]} ${c_warnings[*]}" -Dcpp_args="${warnings[*]}"
     local check failed=()
-    for check in formatting scripts compiler_warnings static_analysis; do
+    for check in formatting scripts layers compiler_warnings static_analysis; do
         say "checking ${check//_/ }"
         "check_$check" || failed+=("$check")
     done
