@@ -74,6 +74,7 @@ struct connection {
     unsigned packets_in_flight;
     uint64_t progress; /* grows whenever the server shows a sign of life */
     bool greeting_unsent;
+    bool restarting;      /* it was broken on purpose, which is no failed attempt */
     bool is_securing;     /* it is in the TLS handshake */
     struct error failure; /* why it is BROKEN, or the latest attempt failed */
     bool attempt_failed;  /* the latest attempt did not get as far as READY */
@@ -94,7 +95,6 @@ struct connection {
     /* The I/O thread's. */
     struct dial dial;
     struct introduction server; /* while ready_since is not 0 */
-    bool restarting;            /* it was broken on purpose, which is no failed attempt */
     bool closing;               /* once it is torn down */
     uint64_t renewals;          /* of the login, as of its latest */
     unsigned setbacks;
@@ -121,7 +121,14 @@ void connection_submit(struct connection *connection, struct request_list *reque
 void connection_submit_one(struct connection *connection, struct request *request,
                            uint64_t read_until);
 
+/* Hangs up, and connects again. */
+void connection_restart(struct connection *connection, const char *reason);
+
+enum connection_state connection_state(struct connection *connection);
 bool connection_is_ready(struct connection *connection);
+
+/* Requests that are still to be sent or answered. */
+size_t connection_backlog(struct connection *connection);
 
 /* The status of the latest attempt to connect. For a failure it fills in *cause, unless NULL. */
 l1_status connection_attempt(struct connection *connection, struct error *cause);
@@ -142,14 +149,6 @@ bool connection_aim(struct connection *connection, const struct address *address
 
 /* Hangs up, fails what is left, and refuses requests. It takes effect in the next ticks. */
 void connection_close(struct connection *connection);
-
-/* Hangs up, and connects again. */
-void connection_restart(struct connection *connection, const char *reason);
-
-/* Requests that are still to be sent or answered. */
-size_t connection_backlog(struct connection *connection);
-
-enum connection_state connection_state(struct connection *connection);
 
 /* Whether it has a socket on which a request is still to be sent or answered. */
 bool connection_is_busy(struct connection *connection);

@@ -9,7 +9,8 @@
 struct beat {
     struct request request;
     struct heartbeat *heartbeat;
-    uint64_t sent_at; /* never later than it really was */
+    uint64_t sent_at;  /* never later than it really was */
+    bool next_is_role; /* in the reply to HELLO */
 };
 
 /* An error, such as LOADING or BUSY, is no proof of anything. */
@@ -50,6 +51,31 @@ void heartbeat_destroy(struct heartbeat *heartbeat)
     pthread_mutex_destroy(&heartbeat->lock);
 }
 
+/* Both connections look the name up again, which by now may lead to its successor. */
+static void leave_replica(struct beat *beat)
+{
+    static const char reason[] = "it has become a replica";
+    struct connection *connection = beat->heartbeat->connection;
+    struct error cause;
+    error_format(&cause, L1_ERR_UNAVAILABLE, "lost the primary at %s: %s",
+                 connection_server(connection).text, reason);
+    request_fail(&beat->request, &cause);
+    connection_restart(connection->partner, reason);
+    connection_restart(connection, reason);
+}
+
+static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
+{
+    struct beat *beat = CONTAINER_OF(request, struct beat, request);
+    if (command + 1 == request->commands) {
+        expect_pong(request, command, part);
+    } else if (part->depth == 1) {
+        if (beat->next_is_role && reply_says(part, "replica"))
+            leave_replica(beat);
+        beat->next_is_role = part->position % 2 == 0 && reply_says(part, "role");
+    }
+}
+
 static void on_complete(struct request *request);
 
 /* With the lock held. False if memory ran out. */
@@ -57,15 +83,20 @@ static bool prepare_next(struct heartbeat *heartbeat, uint64_t deadline)
 {
     static const struct request_type type = {.size = sizeof(struct beat),
                                              .repeatable = true,
-                                             .reply = expect_pong,
+                                             .reply = on_reply,
                                              .complete = on_complete};
-    if (heartbeat->next == NULL) {
-        struct beat *beat = request_new(&type, &COMMAND(WORD("PING")), 1, deadline);
-        if (beat == NULL)
-            return false;
-        beat->heartbeat = heartbeat;
-        heartbeat->next = &beat->request;
-    }
+    if (heartbeat->next != NULL)
+        return true;
+    /* HELLO gives the role to any user, and ROLE does not. */
+    const struct command commands[] = {COMMAND(WORD("HELLO"), WORD("3")), COMMAND(WORD("PING"))};
+    const struct connection *connection = heartbeat->connection;
+    bool asks_role =
+        connection->purpose == FOR_TRACKING && connection->hub->deployment <= DEPLOYMENT_STANDALONE;
+    struct beat *beat = request_new(&type, commands + !asks_role, 1U + asks_role, deadline);
+    if (beat == NULL)
+        return false;
+    beat->heartbeat = heartbeat;
+    heartbeat->next = &beat->request;
     return true;
 }
 

@@ -3,6 +3,9 @@
  * reply to any later PING, so a reply proves that we have heard of every write made before the PING
  * was sent. In BCAST, invalidations follow the replies of their event-loop pass, so the proof
  * comes only with the reply to the next PING.
+ *
+ * A server that is made a replica tells nobody, and goes on answering however far it lags. Where
+ * there is no cluster or Sentinel to ask, each beat therefore asks the server for its role.
  */
 #ifndef L1_REDIS_HEARTBEAT_H
 #define L1_REDIS_HEARTBEAT_H

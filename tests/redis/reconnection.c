@@ -32,6 +32,20 @@ CASE_ON(ON_ONE_SERVER, nothing_is_served_while_redis_is_down)
     assert_fails(l1_sync(t->cache), L1_ERR_UNAVAILABLE, "refused");
 }
 
+CASE_ON(ON_PLAIN, a_sync_never_vouches_for_a_primary_that_has_become_a_replica)
+{
+    open_cache(t);
+    put_in_l1(t, "k", "v1");
+    client_run(t->other, "REPLICAOF 127.0.0.1 %d", t->server.port);
+    assert_true(l1_sync(t->cache) < 0);
+    assert_non_null(strstr(l1_last_error(), "replica"));
+    await_peek(t->cache, "k", NOT_CACHED);
+
+    client_run(t->other, "REPLICAOF NO ONE");
+    WAIT_UNTIL(l1_sync(t->cache) == L1_OK);
+    put_in_l1(t, "k", "v2");
+}
+
 CASE_ON(ON_PLAIN, a_reconnect_signs_in_and_selects_the_database_again)
 {
     client_run(t->other, "ACL SETUSER app on >secret ~* +@all");

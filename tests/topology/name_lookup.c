@@ -115,6 +115,24 @@ CASE_ON(ON_SENTINEL, reads_follow_writes_when_only_the_command_connection_finds_
     assert_get(t->cache, "k", "new");
 }
 
+/* As in a hosted failover. As a replica of itself, the old one never catches up. */
+CASE_ON(ON_SENTINEL, reads_and_writes_leave_a_lone_primary_that_becomes_a_replica)
+{
+    assert_true(redis_server_start(&t->server, NULL));
+    point_name_at(t, t->server.port, 0);
+    t->options.max_staleness_ms = BRIEF_MS;
+    client_run(direct(&t->server), "SET k old");
+    open_cache(t);
+    WAIT_UNTIL(is_read_into_l1(t->cache, "k", "old"));
+
+    ports[0] = owner_of(t, "k")->port;
+    client_run(t->other, "SET k new");
+    client_run(direct(&t->server), "REPLICAOF 127.0.0.1 %d", t->server.port);
+    await_get(t->cache, "k", "new");
+    assert_status(set_text(t->cache, "k", "newer"), L1_OK);
+    assert_string_equal(client_text(t->other, "GET k"), "newer");
+}
+
 CASE_ON(ON_PLAIN, each_address_of_a_name_is_tried)
 {
     use_mock(t);
