@@ -1,5 +1,6 @@
 #include "redis/view.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -151,19 +152,27 @@ static bool read_slots(struct reading *reading, l1_bytes text, uint16_t owner, b
 }
 
 /* ID ADDRESS FLAGS PRIMARY PING_SENT PONG_RECEIVED EPOCH LINK SLOT... */
-static bool read_line(struct reading *reading, l1_bytes line)
+enum {
+    ID,
+    ADDRESS,
+    FLAGS,
+    EPOCH = 6,
+    FIELDS = 8
+};
+
+/* Returns the slots. */
+static l1_bytes split_line(l1_bytes line, l1_bytes fields[static FIELDS])
 {
-    enum {
-        ID,
-        ADDRESS,
-        FLAGS,
-        EPOCH = 6,
-        FIELDS = 8
-    };
-    struct view *view = reading->view;
-    l1_bytes fields[FIELDS];
     for (size_t i = 0; i < FIELDS; i++)
         fields[i] = text_take(&line, ' ');
+    return line;
+}
+
+static bool read_line(struct reading *reading, l1_bytes line)
+{
+    struct view *view = reading->view;
+    l1_bytes fields[FIELDS];
+    l1_bytes slots = split_line(line, fields);
     struct member *member = &view->members[view->member_count];
     member->is_witness = has_flag(fields[FLAGS], "myself");
     if (member->is_witness)
@@ -172,7 +181,7 @@ static bool read_line(struct reading *reading, l1_bytes line)
     bool has_address = read_address(reading->asking, fields[ADDRESS], member);
     bool owns = false;
     if (!text_to_number(fields[EPOCH], UINT64_MAX, &member->epoch) ||
-        !read_slots(reading, line, has_address ? (uint16_t)(view->member_count + 1) : 0, &owns))
+        !read_slots(reading, slots, has_address ? (uint16_t)(view->member_count + 1) : 0, &owns))
         return false;
     view->member_count += has_address;
     view->primary_count += owns;
@@ -212,4 +221,19 @@ l1_status view_of_cluster(struct view *view, l1_bytes text, const struct asking 
                             address_phrase(&asking->witness).text, reading.failing,
                             view->primary_count);
     return L1_OK;
+}
+
+size_t view_count_nodes_with_keys(l1_bytes text)
+{
+    size_t count = 0;
+    for (l1_bytes rest = text; rest.len != 0;) {
+        l1_bytes fields[FIELDS];
+        l1_bytes slots = split_line(text_take(&rest, '\n'), fields);
+        char moving[80];
+        (void)snprintf(moving, sizeof moving, "->-%.*s]", (int)min_u64(fields[ID].len, 64),
+                       (const char *)fields[ID].data);
+        count += (slots.len != 0 && *(const char *)slots.data != '[') ||
+                 memmem(text.data, text.len, moving, strlen(moving)) != NULL;
+    }
+    return count;
 }

@@ -39,6 +39,9 @@ l1_status view_of_one(struct view *view, const struct address *primary, uint64_t
 
 void view_clear(struct view *view);
 
+/* From CLUSTER NODES: those that own a slot, and those to which the witness is moving one. */
+size_t view_count_nodes_with_keys(l1_bytes text);
+
 /* Whether it gives a slot back to an older epoch, on the word of any but the slot's known owner. */
 bool view_is_behind(const struct view *view, const struct view *known);
 

@@ -1,16 +1,12 @@
 #include "source/scan.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "source/outage.h"
 #include "source/source.h"
 
 #define KEYS_PER_PAGE "1000"
 #define MEMBERS_PER_PAGE "250"
-#define FIELDS_BEFORE_SLOTS 8
 #define REACH_POLL_INTERVAL (50 * MILLISECOND)
 
 static l1_status visit_page(const struct scan *scan, const struct query *page)
@@ -77,31 +73,6 @@ static uint64_t digest_of_owners(struct topology *topology, const struct shards 
     return digest;
 }
 
-/* Of a line of CLUSTER NODES: its slots, and on the server's own line, those that are moving. */
-static l1_bytes slots_of(l1_bytes line)
-{
-    for (int field = 0; field < FIELDS_BEFORE_SLOTS; field++)
-        text_take(&line, ' ');
-    return line;
-}
-
-/* Those that own a slot, and those to which this server is moving one. */
-static size_t count_nodes_with_keys(l1_bytes nodes)
-{
-    size_t count = 0;
-    for (l1_bytes rest = nodes; rest.len != 0;) {
-        l1_bytes line = text_take(&rest, '\n');
-        l1_bytes slots = slots_of(line);
-        l1_bytes id = text_take(&line, ' ');
-        char moving[80];
-        (void)snprintf(moving, sizeof moving, "->-%.*s]", (int)min_u64(id.len, 64),
-                       (const char *)id.data);
-        count += (slots.len != 0 && isdigit(*(const unsigned char *)slots.data)) ||
-                 strstr(nodes.data, moving) != NULL;
-    }
-    return count;
-}
-
 /*
  * A new primary has keys before it has a slot by which to reach it. Then this waits a little, and
  * gives L1_NOT_STORED.
@@ -118,7 +89,7 @@ static l1_status check_reach(const struct scan *scan, const struct shards *shard
                       "CLUSTER NODES", outage_deadline(scan->source, scan->deadline), &nodes);
         if (status != L1_OK)
             return status;
-        reaches_all = count_nodes_with_keys(query_text(nodes, 0)) <= shards->count;
+        reaches_all = view_count_nodes_with_keys(query_text(nodes, 0)) <= shards->count;
         query_release(nodes);
     }
     if (reaches_all)

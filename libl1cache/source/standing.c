@@ -54,6 +54,11 @@ uint64_t ttl_for(const l1_source *source, uint64_t ttl_ms, bool absent)
     return ttl;
 }
 
+static uint64_t digest_of(l1_bytes value)
+{
+    return XXH3_64bits(value.data, value.len);
+}
+
 struct terms terms_of_value(const l1_source *source, l1_bytes value, uint64_t ttl)
 {
     uint64_t window = ttl == NEVER ? 0 : max_u64(source->stale, source->stale_if_error);
@@ -61,11 +66,6 @@ struct terms terms_of_value(const l1_source *source, l1_bytes value, uint64_t tt
     if (window != 0)
         freshness.digest = digest_of(value);
     return (struct terms){ms_of_ttl(ttl) + freshness.window_ms, record_of_value(freshness)};
-}
-
-uint64_t digest_of(l1_bytes value)
-{
-    return XXH3_64bits(value.data, value.len);
 }
 
 /* After its kind, a record has numbers that are hexadecimal and decimal in turn. */

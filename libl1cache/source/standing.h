@@ -44,8 +44,6 @@ struct terms {
 
 struct terms terms_of_value(const l1_source *source, l1_bytes value, uint64_t ttl);
 
-uint64_t digest_of(l1_bytes value);
-
 struct standing {
     l1_status answer; /* L1_OK, L1_NOT_FOUND (in the origin) or L1_NOT_CACHED */
     struct freshness freshness;

@@ -26,7 +26,7 @@ static bool has_flag(const struct call *call, uint32_t flags)
     return (call->how->flags & flags) != 0;
 }
 
-void want_copy(struct call *call, struct want *want, l1_bytes bytes, bool stale)
+static void end_with_copy(struct call *call, struct want *want, l1_bytes bytes, bool stale)
 {
     char *copy = value_copy(bytes);
     want_end(call, want, copy != NULL ? L1_NOT_FOUND : error_no_memory());
@@ -45,7 +45,7 @@ void want_give_up(struct call *call, struct want *want)
                                      (busy && has_flag(call, L1_BUSY_STALE))))
         want_serve(call, want, now);
     else if (busy && has_flag(call, L1_BUSY_DEFAULT))
-        want_copy(call, want, call->how->default_value, true);
+        end_with_copy(call, want, call->how->default_value, true);
     else
         want_end(call, want, cause);
 }
@@ -64,7 +64,7 @@ void want_take_result(struct call *call, struct want *want, const l1_load *load)
 {
     if (load->outcome == L1_OK || load->outcome == L1_NOT_FOUND) {
         if (load->outcome == L1_OK)
-            want_copy(call, want, (l1_bytes){load->value, load->value_len}, false);
+            end_with_copy(call, want, (l1_bytes){load->value, load->value_len}, false);
         else
             want_end(call, want, L1_NOT_FOUND);
         want->is_personal = load->do_not_store;

@@ -51,9 +51,6 @@ void want_serve(struct call *call, struct want *want, uint64_t now);
 /* Ends with a status that has no value. A failure's cause is the thread's error. */
 void want_end(struct call *call, struct want *want, l1_status status);
 
-/* Ends with a copy of the bytes. */
-void want_copy(struct call *call, struct want *want, l1_bytes bytes, bool stale);
-
 /* Ends because there will be no new value in time, for the reason in the thread's error. */
 void want_give_up(struct call *call, struct want *want);
 
