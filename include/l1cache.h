@@ -13,7 +13,7 @@
  * Errors     A failure is a negative l1_status, and l1_last_error gives its cause. The library
  *            never prints, exits, raises SIGPIPE or installs a signal handler.
  * Structs    A struct that begins with `size` starts from its _INIT macro. Zero selects a field's
- *            default.
+ *            default. Later versions add fields only at its end, so programs need no rebuild.
  *
  * docs/guarantees.md defines the guarantees that are cited here as G1 to G9.
  */
@@ -35,6 +35,22 @@ extern "C" {
 #else
 #define L1_API __attribute__((visibility("default")))
 #endif
+
+/*
+ * What the _INIT macros expand to: a constant with its size set and the rest zero. C++ has no
+ * designators before C++20, and warns of the fields that an initialiser leaves out.
+ */
+/* clang-format off */
+#ifdef __cplusplus
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+extern "C++" template <typename T> constexpr T l1_sized_() { return T{sizeof(T)}; }
+#pragma GCC diagnostic pop
+#define L1_SIZED_(type) {l1_sized_<type>()}
+#else
+#define L1_SIZED_(type) {.size = sizeof(type)}
+#endif
+/* clang-format on */
 
 /* ---- Bytes, statuses and limits ---- */
 
@@ -226,10 +242,7 @@ typedef struct l1_options {
     void *thread_context;
 } l1_options;
 
-#define L1_OPTIONS_INIT                                                                            \
-    {                                                                                              \
-        .size = sizeof(l1_options)                                                                 \
-    }
+#define L1_OPTIONS_INIT L1_SIZED_(l1_options)
 
 /*
  * Connects to Redis and starts the cache's I/O thread. Blocks for up to timeout_ms, plus the time
@@ -316,10 +329,7 @@ typedef struct l1_read_options {
     l1_bytes default_value; /* for L1_BUSY_DEFAULT on a source */
 } l1_read_options;
 
-#define L1_READ_OPTIONS_INIT                                                                       \
-    {                                                                                              \
-        .size = sizeof(l1_read_options)                                                            \
-    }
+#define L1_READ_OPTIONS_INIT L1_SIZED_(l1_read_options)
 
 /* l1_get and l1_mget with choices for this call. `how` may be NULL. */
 L1_API l1_status l1_get_with(l1_cache *cache, l1_bytes key, const l1_read_options *how,
@@ -362,10 +372,7 @@ typedef struct l1_write_options {
     uint64_t ttl_ms;     /* default: no TTL */
 } l1_write_options;
 
-#define L1_WRITE_OPTIONS_INIT                                                                      \
-    {                                                                                              \
-        .size = sizeof(l1_write_options)                                                           \
-    }
+#define L1_WRITE_OPTIONS_INIT L1_SIZED_(l1_write_options)
 
 /* l1_set with choices for this call. `how` may be NULL. L1_NOT_STORED if NX or XX did not hold. */
 L1_API l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value,
@@ -432,10 +439,7 @@ typedef struct l1_stats {
     l1_histogram miss_latency; /* of fetches */
 } l1_stats;
 
-#define L1_STATS_INIT                                                                              \
-    {                                                                                              \
-        .size = sizeof(l1_stats)                                                                   \
-    }
+#define L1_STATS_INIT L1_SIZED_(l1_stats)
 
 /* Fills in the fields that stats->size has room for. Never waits for Redis, and cannot fail. */
 L1_API void l1_get_stats(l1_cache *cache, l1_stats *stats);
@@ -444,6 +448,7 @@ L1_API void l1_get_stats(l1_cache *cache, l1_stats *stats);
 }
 #endif
 
+/* Each includes this file before its own guard, so any may come first and this order holds. */
 #include <l1cache/commands.h>
 #include <l1cache/metrics.h>
 #include <l1cache/server_check.h>

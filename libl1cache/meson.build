@@ -138,9 +138,14 @@ sealed = custom_target('l1cache-sealed',
 l1cache = library('l1cache', sealed,
   link_language: 'c',
   dependencies: deps,
-  # A thread that has read from a cache runs our code when it exits, even after dlclose.
-  link_args: '-Wl,-z,nodelete',
+  link_args: [
+    # A thread that has read from a cache runs our code when it exits, even after dlclose.
+    '-Wl,-z,nodelete',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  ],
+  link_depends: 'exports.map',
   version: meson.project_version(),
+  soversion: 0, # changes only if a program that was built against a release stops working
   install: true,
 )
 l1cache_dep = declare_dependency(link_with: l1cache, include_directories: public_include)

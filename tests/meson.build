@@ -14,6 +14,7 @@ if not get_option('store_only')
     ),
   )
 
+  subdir('abi')
   subdir('commands')
   subdir('torture')
   subdir('install')

@@ -4,10 +4,10 @@
  * go when it changes. docs/commands.md lists them. <l1cache.h> includes this file, and its rules
  * hold here.
  */
+#include <l1cache.h>
+
 #ifndef L1CACHE_COMMANDS_H
 #define L1CACHE_COMMANDS_H
-
-#include <l1cache.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -28,10 +28,7 @@ typedef struct l1_command_options {
     l1_bytes route;
 } l1_command_options;
 
-#define L1_COMMAND_OPTIONS_INIT                                                                    \
-    {                                                                                              \
-        .size = sizeof(l1_command_options)                                                         \
-    }
+#define L1_COMMAND_OPTIONS_INIT L1_SIZED_(l1_command_options)
 
 /*
  * Runs the command in words[0], in either case, with the other words as its arguments. Blocks for

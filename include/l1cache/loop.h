@@ -11,10 +11,10 @@
  * Fork       A loop and its pending calls stay the parent's. In the child it has no descriptor,
  *            runs no callback and refuses every call that is not a hit. Close it, and open another.
  */
+#include <l1cache.h>
+
 #ifndef L1CACHE_LOOP_H
 #define L1CACHE_LOOP_H
-
-#include <l1cache.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,12 +36,10 @@ typedef struct l1_loop_options {
      * may work on each source's loads, as many on its writes, and as many on the rest. Default 64.
      */
     uint32_t max_threads;
+    uint32_t padding_; /* ignored */
 } l1_loop_options;
 
-#define L1_LOOP_OPTIONS_INIT                                                                       \
-    {                                                                                              \
-        .size = sizeof(l1_loop_options)                                                            \
-    }
+#define L1_LOOP_OPTIONS_INIT L1_SIZED_(l1_loop_options)
 
 /*
  * `options` may be NULL. On failure *loop is NULL. Close the loop before its cache, and before any
@@ -102,7 +100,7 @@ typedef struct l1_call {
 
 #define L1_CALL_INIT(callback, argument)                                                           \
     {                                                                                              \
-        .size = sizeof(l1_call), .done = (callback), .context = (argument)                         \
+        sizeof(l1_call), (callback), (argument), 0, 0                                              \
     }
 
 /*

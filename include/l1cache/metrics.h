@@ -1,8 +1,8 @@
 /* Statistics as text for Prometheus. <l1cache.h> includes this file, and its rules hold here. */
+#include <l1cache.h>
+
 #ifndef L1CACHE_METRICS_H
 #define L1CACHE_METRICS_H
-
-#include <l1cache.h>
 
 #ifdef __cplusplus
 extern "C" {

@@ -10,10 +10,10 @@
  * rebuilds, retries and second deletes that were under way stay the parent's; ending such a ticket
  * or rebuild in the child does nothing, and gives L1_NOT_STORED.
  */
+#include <l1cache.h>
+
 #ifndef L1CACHE_SOURCE_H
 #define L1CACHE_SOURCE_H
-
-#include <l1cache.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -155,10 +155,7 @@ typedef struct l1_source_options {
     uint32_t min_replicas;       /* that must have a write before its call returns; default none */
 } l1_source_options;
 
-#define L1_SOURCE_OPTIONS_INIT                                                                     \
-    {                                                                                              \
-        .size = sizeof(l1_source_options)                                                          \
-    }
+#define L1_SOURCE_OPTIONS_INIT L1_SIZED_(l1_source_options)
 
 /*
  * Starts the source's threads. On failure *source is NULL. Only L1_WRITE_BEHIND waits for Redis,
@@ -317,10 +314,7 @@ typedef struct l1_source_stats {
     l1_histogram load_latency;    /* of loader calls and tickets, not keys */
 } l1_source_stats;
 
-#define L1_SOURCE_STATS_INIT                                                                       \
-    {                                                                                              \
-        .size = sizeof(l1_source_stats)                                                            \
-    }
+#define L1_SOURCE_STATS_INIT L1_SIZED_(l1_source_stats)
 
 L1_API void l1_source_get_stats(l1_source *source, l1_source_stats *stats);
 

@@ -3,10 +3,10 @@
  * write-behind, and invalidation by prefix and by tag. <l1cache.h> includes this file. The options
  * are in l1_source_options, and docs/patterns.md says which pattern to use when.
  */
+#include <l1cache.h>
+
 #ifndef L1CACHE_WRITES_H
 #define L1CACHE_WRITES_H
-
-#include <l1cache.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -74,10 +74,7 @@ typedef struct l1_put_options {
     size_t tag_count;
 } l1_put_options;
 
-#define L1_PUT_OPTIONS_INIT                                                                        \
-    {                                                                                              \
-        .size = sizeof(l1_put_options)                                                             \
-    }
+#define L1_PUT_OPTIONS_INIT L1_SIZED_(l1_put_options)
 
 /* With choices for this call. `how` may be NULL. */
 L1_API l1_status l1_source_put_with(l1_source *source, l1_bytes key, l1_bytes value,
@@ -121,10 +118,7 @@ typedef struct l1_backlog {
     uint64_t oldest_ms; /* how long the oldest of the others has waited */
 } l1_backlog;
 
-#define L1_BACKLOG_INIT                                                                            \
-    {                                                                                              \
-        .size = sizeof(l1_backlog)                                                                 \
-    }
+#define L1_BACKLOG_INIT L1_SIZED_(l1_backlog)
 
 /* Asks Redis, for up to the cache's timeout_ms. L1_ERR_INVALID unless it is write-behind. */
 L1_API l1_status l1_source_get_backlog(l1_source *source, l1_backlog *backlog);

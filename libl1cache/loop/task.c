@@ -83,7 +83,7 @@ static l1_status admit(const l1_loop *loop, const l1_call *given, l1_call *call,
             given != NULL ? copy_sized(call, sizeof *call, given, "l1_call") : refuse_null("call");
     if (status != L1_OK)
         return status;
-    if (call->size < offsetof(l1_call, id) + sizeof call->id || call->done == NULL)
+    if (call->done == NULL)
         return error_set(L1_ERR_INVALID, "l1_call has no callback; start from L1_CALL_INIT");
     if (loop->pending >= loop->options.max_pending)
         return error_set(L1_ERR_LIMITED,
@@ -146,7 +146,8 @@ void *task_new(l1_loop *loop, l1_call *call, const struct task_plan *plan)
     task->timer.fire = on_timer;
     task_set_timer(task, task->deadline);
     take_slot(loop, task);
-    call->id = task->id;
+    if (checked.size >= offsetof(l1_call, id) + sizeof checked.id)
+        call->id = task->id;
     loop->memory += task->memory;
     /* Otherwise a turn is due already, or under way. */
     if (loop->starting == NULL && loop->runs == 0)

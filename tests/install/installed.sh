@@ -8,6 +8,8 @@ trap 'rm -rf "$stage"' EXIT
 prefix=$stage${PREFIX:?}
 libraries=$stage${LIBDIR:?}
 quickstart=${SOURCE_ROOT:?}/docs/examples/quickstart.c
+# shellcheck source=tests/support/cases.sh
+source "$SOURCE_ROOT/tests/support/cases.sh"
 read -ra compiler <<<"${COMPILER:?}"
 export PKG_CONFIG_PATH=$libraries/pkgconfig:${HIREDIS_PC_DIR:?}:${PKG_CONFIG_PATH:-}
 export LD_LIBRARY_PATH=$libraries:${HIREDIS_LIBDIR:?}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
@@ -55,40 +57,5 @@ the_readme_shows_the_quickstart() {
         diff - "$quickstart"
 }
 
-only_the_headers_functions_are_exported() {
-    sed -n 's/^L1_API .*[ *]\(l1_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/{,l1cache/}*.h |
-        sort >"$stage/declared"
-    grep -qx l1_get "$stage/declared"
-    grep -qx l1_source_get "$stage/declared"
-    # Type A is the name of a symbol version.
-    nm --dynamic --defined-only "$libraries/libl1cache.so" |
-        awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort | diff "$stage/declared" -
-}
-
-# An archive cannot hide names, so any without the prefix could clash with the program's own.
-the_static_library_defines_only_prefixed_names() {
-    nm --extern-only --defined-only "$libraries/libl1cache.a" |
-        awk 'NF == 3 && $3 !~ /^l1/ { print; clashes++ } END { exit clashes > 0 }'
-}
-
-# Reports as cmocka does, so that ./dev counts these cases along with the others.
-failures=0
-for case in meson_install_succeeds the_quickstart_runs_on_the_shared_library \
-    the_quickstart_runs_on_the_static_library the_quickstart_prints_the_cause_of_a_failure \
-    the_readme_shows_the_quickstart only_the_headers_functions_are_exported \
-    the_static_library_defines_only_prefixed_names; do
-    echo "[ RUN      ] $case"
-    # As the condition of an `if`, the subshell would ignore set -e.
-    (
-        set -e
-        "$case"
-    )
-    status=$?
-    if ((status == 0)); then
-        echo "[       OK ] $case"
-    else
-        echo "[  FAILED  ] $case"
-        failures=$((failures + 1))
-    fi
-done
-((failures == 0))
+run_cases meson_install_succeeds the_quickstart_runs_on_the_{shared,static}_library \
+    the_quickstart_prints_the_cause_of_a_failure the_readme_shows_the_quickstart
