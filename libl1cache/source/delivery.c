@@ -32,6 +32,10 @@ static struct terms terms_of(const l1_load *load)
 {
     bool absent = load->outcome == L1_NOT_FOUND;
     uint64_t ttl = ttl_for(load->source, load->ttl_ms, absent);
+    /* The writer will remove this, unless it dies. For write-behind, a flusher sees to that. */
+    if (!load_is_offline(load) && !source_has(load->source, L1_WRITE_BEHIND) &&
+        standing_of(load->snapshot).is_being_written)
+        ttl = min_u64(ttl, INTENT_LIFE);
     if (!absent)
         return terms_of_value(load->source, (l1_bytes){load->value, load->value_len}, ttl);
     return ttl != 0 ? (struct terms){ms_of_ttl(ttl), {ABSENCE_RECORD}} : (struct terms){.ms = 1};

@@ -5,36 +5,37 @@
 #include "source/outage.h"
 #include "source/scripts.h"
 
-/* A write that takes longer deletes its key. */
-#define INTENT_MS "60000"
-
 bool put_is_cached(const struct put *put)
 {
     return put->kind != PUT_DELETE && !source_has(put->source, L1_DELETE_ON_PUT) &&
            (!source_has(put->source, L1_USE_TAGS) || put->options.tag_count != 0);
 }
 
+static l1_bytes manner_of(const struct put *put)
+{
+    if (!source_has(put->source, L1_WRITE_BEHIND))
+        return WORD("through");
+    /* A lease may be for the counter's start, which every increment would then put off. */
+    return put->kind == PUT_COUNTER ? WORD("counter") : WORD("behind");
+}
+
 l1_status intent_begin(const struct put *put, struct intent *intent, uint64_t deadline)
 {
     l1_source *source = put->source;
     *intent = (struct intent){.tag_stamp = 0};
-    /* For write-behind it also shows that the key may be written, before the write is accepted. */
-    if (!put_is_cached(put) && !source_has(source, L1_WRITE_BEHIND))
-        return L1_OK;
     if (outage_stops_writes(source, put->key))
         return source_is_down(source);
     if (put->options.tag_count != 0)
         intent->tag_stamp = tags_watch(source, deadline);
 
     struct record record = record_of_intent(random_seed());
-    /* The lease may be for this counter's start, which every increment would then put off. */
-    l1_bytes spares_lease = put->kind == PUT_COUNTER ? WORD("1") : WORD("0");
+    struct decimal ms;
     struct batch batch = BATCH_INIT(batch);
-    struct change *change =
-        change_by_script(source->cache,
-                         EVAL(INTENT_BEGIN_LUA, 2, put->key, put->companion.bytes,
-                              l1_str(record.text), WORD(INTENT_MS), spares_lease),
-                         deadline, &batch);
+    struct change *change = change_by_script(
+        source->cache,
+        EVAL(INTENT_BEGIN_LUA, 2, put->key, put->companion.bytes, l1_str(record.text),
+             decimal_of(INTENT_LIFE / MILLISECOND, &ms), manner_of(put)),
+        deadline, &batch);
     if (change == NULL)
         return L1_ERR_NO_MEMORY;
     batch_send(&batch, deadline);

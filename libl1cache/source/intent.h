@@ -33,7 +33,10 @@ struct intent {
     uint64_t tag_stamp;
 };
 
-/* Whatever it returns, the write may go ahead. */
+/*
+ * For write-through it also cuts the old value's freshness to INTENT_LIFE, and the write may go
+ * ahead whatever it returns. For write-behind it shows that the key may be written.
+ */
 l1_status intent_begin(const struct put *put, struct intent *intent, uint64_t deadline);
 
 /*

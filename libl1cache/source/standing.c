@@ -115,6 +115,7 @@ struct standing standing_of(const struct fill *fill)
                 fill->sent_at,
                 (long long)min_u64((uint64_t)fill->companion_ttl_ms - numbers[1] + 2, INT64_MAX));
     } else if (parse(fill->companion, INTENT_RECORD, numbers, 4)) {
+        standing.is_being_written = true;
         recorded = (struct freshness){numbers[2], numbers[3]};
     } else if (parse(fill->companion, VALUE_RECORD, numbers, 2)) {
         recorded = (struct freshness){numbers[0], numbers[1]};

@@ -7,6 +7,9 @@
 /* A stale window that never ends is this long in Redis, so that the TTL still marks its start. */
 #define ENDLESS_WINDOW_MS (UINT64_C(100) * 365 * 24 * 60 * 60 * 1000)
 
+/* A write that takes longer deletes its key. What it may outdate is fresh no longer than this. */
+#define INTENT_LIFE (60 * SECOND)
+
 #define ABSENCE_RECORD "l1v1 absent"
 
 struct record {
@@ -48,6 +51,7 @@ struct standing {
     l1_status answer; /* L1_OK, L1_NOT_FOUND (in the origin) or L1_NOT_CACHED */
     struct freshness freshness;
     uint64_t expiry, fresh_until, leased_until;
+    bool is_being_written;
     long long claimable_ttl_ms; /* a companion with more to live is leased, or is a newer one */
 };
 

@@ -1,4 +1,7 @@
-/* In a cluster a write-behind write takes several steps. The cache recovers from a stop at any. */
+/*
+ * A write-through write takes several steps, and so does a write-behind one in a cluster. The cache
+ * recovers from a stop at any.
+ */
 #include "nodes.h"
 #include "writing.h"
 
@@ -80,4 +83,52 @@ CASE_ON(ON_CLUSTER, a_write_stays_pending_until_a_flusher_has_seen_to_its_cached
     proxy_turn_away(t->proxy, false);
     assert_outcome(flushing, SUCCEEDED);
     assert_stored(t, key, NOTHING);
+}
+
+/* Redis is as it would stay if the writer died now. */
+static void assert_ends_within(fixture *t, const char *key, long long least_ms, long long most_ms)
+{
+    assert_in_range(client_integer(t->other, "PTTL %s", key), least_ms, most_ms);
+}
+
+CASE(an_old_value_has_a_minute_left_once_the_origin_has_a_write)
+{
+    use_write_through(t);
+    t->source_options.ttl_ms = L1_FOREVER;
+    open_source(t);
+    const char *const writes[] = {"v2", ABSENT};
+    for (size_t i = 0; i < COUNT_OF(writes); i++) {
+        const char *key = formatted("k%zu", i);
+        load_into_l1(t, key, "v1");
+        call *writing = start_held_put(t, t->source, AFTER_COMMIT, key, writes[i]);
+        assert_ends_within(t, key, 1, MINUTE_MS);
+        origin_release(&t->origin);
+        assert_outcome(writing, SUCCEEDED);
+    }
+    assert_int_equal(client_integer(t->other, "PTTL k0"), -1);
+}
+
+CASE(a_write_under_way_leaves_the_old_value_its_stale_window)
+{
+    use_write_through(t);
+    t->source_options.ttl_ms = t->source_options.stale_ms = HOUR_MS;
+    open_source(t);
+    load_into_l1(t, "k", "v1");
+    call *writing = start_held_put(t, t->source, AFTER_COMMIT, "k", "v2");
+    assert_ends_within(t, "k", HOUR_MS, HOUR_MS + MINUTE_MS);
+    origin_release(&t->origin);
+    assert_outcome(writing, SUCCEEDED);
+}
+
+CASE(a_row_that_is_loaded_under_a_write_has_a_minute_left)
+{
+    use_write_through(t);
+    t->source_options.ttl_ms = HOUR_MS;
+    open_source(t);
+    call *writing = start_held_put(t, t->source, BEFORE_COMMIT, "row:1", "v2");
+    await_read(t->source, "row:1", "row:1");
+    assert_ends_within(t, "row:1", 1, MINUTE_MS);
+    origin_release(&t->origin);
+    assert_outcome(writing, SUCCEEDED);
+    assert_tiers_agree(t, "row:1");
 }
