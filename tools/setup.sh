@@ -42,6 +42,7 @@ is_provided() {
     ninja-build) has_program ninja ;;
     redis-server) has_program "${REDIS_SERVER:-redis-server}" ;;
     prometheus) has_program promtool ;;
+    llvm) has_program llvm-cov && has_program llvm-profdata ;;
     qemu-user) has_program qemu-aarch64 ;;
     gcc-aarch64-linux-gnu) has_program aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) has_header gnu/stubs-lp64.h aarch64-linux-gnu-gcc ;;
