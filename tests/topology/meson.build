@@ -1,6 +1,7 @@
 topology_behaviours = [
   'busy_failover',
   'cluster',
+  'disagreement',
   'failover',
   'fork',
   'logins',
