@@ -54,14 +54,17 @@ client_sources = files(
   'redis/prefixes.c',
   'redis/question.c',
   'redis/reconnect.c',
+  'redis/redirection.c',
   'redis/refusal.c',
   'redis/request.c',
   'redis/roster.c',
   'redis/scouts.c',
+  'redis/sentinel_view.c',
   'redis/slot.c',
   'redis/stream.c',
   'redis/topology.c',
   'redis/url.c',
+  'redis/url_parameters.c',
   'redis/view.c',
   'cache/arguments.c',
   'cache/cache.c',
@@ -153,7 +156,7 @@ meson.override_dependency('l1cache', l1cache_dep)
 
 # l1bench's peers reach the same server as the library, through the same parser.
 l1cache_url_dep = declare_dependency(
-  sources: files('base/error.c', 'redis/address.c', 'redis/url.c'),
+  sources: files('base/error.c', 'redis/address.c', 'redis/url.c', 'redis/url_parameters.c'),
   include_directories: [public_include, private_include],
 )
 

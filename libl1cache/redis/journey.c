@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "redis/redirection.h"
 #include "redis/refusal.h"
-#include "redis/slot.h"
 
 #define ENCODED(length, name) WORD("*1\r\n$" #length "\r\n" name "\r\n")
 
@@ -75,18 +75,6 @@ void journey_fail(struct journey *journey, const struct error *cause)
 
 /* ---- Replies ---- */
 
-/* MOVED SLOT HOST:PORT, or ASK likewise. Our own slot was a guess if the command is unknown. */
-static bool read_target(const struct leg *leg, l1_bytes text, unsigned *slot,
-                        struct address *target)
-{
-    uint64_t number = 0;
-    text_take(&text, ' ');
-    bool valid = text_to_number(text_take(&text, ' '), SLOTS - 1, &number) &&
-                 address_parse(target, text, &leg->connection->address);
-    *slot = (unsigned)number;
-    return valid;
-}
-
 /* A script can end in any error after it has written, so for one only Redis's own words count. */
 static bool says_later(const struct reply_part *reply, enum deployment deployment,
                        bool may_be_script)
@@ -115,20 +103,18 @@ static bool is_detour(struct leg *leg, const struct reply_part *reply)
         return false;
     struct journey *journey = leg->journey;
     enum deployment deployment = leg->connection->hub->deployment;
-    bool moved = refusal_is(reply, "MOVED");
-    struct address target;
-    unsigned slot = 0;
-    bool redirected = deployment == DEPLOYMENT_CLUSTER && (moved || refusal_is(reply, "ASK")) &&
-                      read_target(leg, reply->bytes, &slot, &target);
+    struct redirection redirection;
+    bool redirected = deployment == DEPLOYMENT_CLUSTER &&
+                      redirection_read(&redirection, reply, &leg->connection->address);
     bool is_one =
         redirected || says_later(reply, deployment, journey->request->type->may_be_script);
     if (!is_one || journey->detour != DETOUR_NONE)
         return is_one;
     journey->detour = DETOUR_LATER;
     if (redirected) {
-        journey->detour = moved ? DETOUR_MOVED : DETOUR_ASK;
-        journey->slot = slot;
-        journey->target = target;
+        journey->detour = redirection.is_move ? DETOUR_MOVED : DETOUR_ASK;
+        journey->slot = redirection.slot;
+        journey->target = redirection.target;
     }
     refusal_explain(&journey->cause, reply, "a command until the timeout", NULL,
                     "check that the cluster's nodes agree on their slots");

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "redis/refusal.h"
+#include "redis/sentinel_view.h"
 
 struct question {
     struct request request;
@@ -9,11 +10,7 @@ struct question {
     struct asking asking;
     atomic_bool answered;
     struct view view;
-
-    /* From a Sentinel. */
-    bool next_is_epoch;
-    uint64_t epoch;
-    struct address primary;
+    struct sentinel_reading sentinel;
 };
 
 static struct question *question_of(struct request *request)
@@ -34,35 +31,13 @@ static void on_nodes(struct request *request, unsigned command, const struct rep
         request_fail(request, &error);
 }
 
-static void take_address(struct question *question, const struct reply_part *part)
-{
-    struct error error;
-    bool valid = part->position == 0
-                     ? address_set_host(&question->primary, part->bytes)
-                     : part->position == 1 && address_set_port(&question->primary, part->bytes);
-    if (!valid)
-        request_refuse(&question->request, part, "SENTINEL GET-MASTER-ADDR-BY-NAME", NULL);
-    else if (part->position == 1 &&
-             view_of_one(&question->view, &question->primary, question->epoch, &error) != L1_OK)
-        request_fail(&question->request, &error);
-}
-
 static void on_master(struct request *request, unsigned command, const struct reply_part *part)
 {
     struct question *question = question_of(request);
-    if (part->depth == 0 && part->type != REPLY_MAP && part->type != REPLY_ARRAY) {
-        l1_bytes service = l1_str(question->hub->settings->url.service);
-        struct error error;
-        refusal_explain(&error, part, "SENTINEL MASTER", &service,
-                        "check the service's name in the URL");
+    struct error error;
+    if (request->status == L1_OK &&
+        sentinel_view_read(&question->sentinel, command, part, &question->view, &error) != L1_OK)
         request_fail(request, &error);
-    } else if (part->depth == 1 && command == 1) {
-        take_address(question, part);
-    } else if (part->depth == 1) {
-        if (question->next_is_epoch)
-            text_to_number(part->bytes, UINT64_MAX, &question->epoch);
-        question->next_is_epoch = part->position % 2 == 0 && reply_says(part, "config-epoch");
-    }
 }
 
 static void on_complete(struct request *request)
@@ -96,7 +71,11 @@ static struct question *question_new(const struct connection *connection)
         COMMAND(WORD("SENTINEL"), WORD("MASTER"), service),
         COMMAND(WORD("SENTINEL"), WORD("GET-MASTER-ADDR-BY-NAME"), service),
     };
-    return request_new(&of_sentinel, commands, COUNT_OF(commands), clock_now());
+    struct question *question =
+        request_new(&of_sentinel, commands, COUNT_OF(commands), clock_now());
+    if (question != NULL)
+        question->sentinel.service = service;
+    return question;
 }
 
 struct question *question_ask(struct connection *connection)

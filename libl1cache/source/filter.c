@@ -1,6 +1,5 @@
 #include "source/filter.h"
 
-#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -113,20 +112,6 @@ static NEVER_INLINE void fetch_part(l1_source *source, l1_bytes name, uint64_t d
         outage_note_silence(source, topology_slot(source->cache->topology, name), true);
 }
 
-ALWAYS_INLINE bool denies(const l1_value *part, struct filter_spot spot)
-{
-    if (part->len < FILTER_HEADER_LEN + FILTER_BLOCK_LEN ||
-        memcmp(part->data, FILTER_MAGIC, sizeof FILTER_MAGIC - 1) != 0)
-        return false;
-    uint64_t words[FILTER_BITS_PER_KEY];
-    memcpy(words, (const char *)part->data + filter_block_offset(spot, part->len), sizeof words);
-    uint64_t all = UINT64_MAX;
-#pragma GCC unroll 8
-    for (unsigned word = 0; word < FILTER_BITS_PER_KEY; word++)
-        all &= be64toh(words[word]) << filter_bit(spot, word);
-    return all >> 63 == 0;
-}
-
 __attribute__((flatten)) bool filter_may_have(l1_source *source, l1_bytes key, uint64_t deadline)
 {
     if (source->filter.names == NULL)
@@ -141,7 +126,7 @@ __attribute__((flatten)) bool filter_may_have(l1_source *source, l1_bytes key, u
     if (UNLIKELY(l1_peek(source->cache, name, &part) == L1_NOT_CACHED))
         fetch_part(source, name, deadline, &part);
     /* A part that is served stale may lack keys that were added since. */
-    bool denied = !part.stale && denies(&part, spot);
+    bool denied = !part.stale && filter_denies(&part, spot);
     value_release(&part);
     return !denied;
 }

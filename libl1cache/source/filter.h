@@ -6,6 +6,8 @@
 #ifndef L1_SOURCE_FILTER_H
 #define L1_SOURCE_FILTER_H
 
+#include <endian.h>
+
 #include "base/hash.h"
 #include "cache/change.h"
 
@@ -63,6 +65,20 @@ ALWAYS_INLINE size_t filter_block_offset(struct filter_spot spot, size_t part_le
 ALWAYS_INLINE unsigned filter_bit(struct filter_spot spot, unsigned word)
 {
     return spot.bits >> (58 - 6 * word) & 63;
+}
+
+ALWAYS_INLINE bool filter_denies(const l1_value *part, struct filter_spot spot)
+{
+    if (part->len < FILTER_HEADER_LEN + FILTER_BLOCK_LEN ||
+        memcmp(part->data, FILTER_MAGIC, sizeof FILTER_MAGIC - 1) != 0)
+        return false;
+    uint64_t words[FILTER_BITS_PER_KEY];
+    memcpy(words, (const char *)part->data + filter_block_offset(spot, part->len), sizeof words);
+    uint64_t all = UINT64_MAX;
+#pragma GCC unroll 8
+    for (unsigned word = 0; word < FILTER_BITS_PER_KEY; word++)
+        all &= be64toh(words[word]) << filter_bit(spot, word);
+    return all >> 63 == 0;
 }
 
 /* From the source's options. Does nothing if they ask for no filter. */

@@ -7,7 +7,6 @@ fuzz_targets = static_library('fuzz_targets',
   'topology.c',
   'trace.c',
   'url.c',
-  source_sources[-1], # scripts.h
   dependencies: fuzz_needs,
 )
 

@@ -5,8 +5,7 @@
 
 #include "redis/slot.h"
 #include "source/backlog.h"
-/* NOLINTNEXTLINE(bugprone-suspicious-include): its parser is static. */
-#include "source/filter.c"
+#include "source/filter.h"
 #include "source/standing.h"
 
 static void try_as_key(l1_bytes key)
@@ -51,7 +50,7 @@ static bool try_as_companion(l1_bytes text)
 static bool try_as_filter_part(l1_bytes part)
 {
     struct filter_spot spot = filter_spot_of(part);
-    if (!denies(&(l1_value){.data = part.data, .len = part.len}, spot))
+    if (!filter_denies(&(l1_value){.data = part.data, .len = part.len}, spot))
         return false;
     size_t offset = filter_block_offset(spot, part.len);
     REQUIRE(offset + FILTER_BLOCK_LEN <= part.len);

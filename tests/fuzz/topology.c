@@ -1,9 +1,12 @@
-/* An input is a redirection, or else CLUSTER NODES, which a NUL may part from an earlier one. */
+/*
+ * An input is a redirection, a Sentinel's two replies, or else CLUSTER NODES, which a NUL may part
+ * from an earlier one.
+ */
 #include "targets.h"
 
-/* NOLINTNEXTLINE(bugprone-suspicious-include): its parser is static. */
-#include "redis/journey.c"
-#include "redis/view.h"
+#include "redis/redirection.h"
+#include "redis/sentinel_view.h"
+#include "redis/slot.h"
 
 static const struct address witness = {"witness.invalid", 1};
 
@@ -14,18 +17,62 @@ static void check_address(const struct address *address)
 
 static bool read_redirection(l1_bytes text)
 {
-    static struct hub hub = {.deployment = DEPLOYMENT_CLUSTER};
-    struct connection connection = {.hub = &hub, .address = witness};
-    struct request request = {.type = &(struct request_type){.size = sizeof request}};
-    struct journey journey = {.request = &request};
-    struct leg leg = {.journey = &journey, .connection = &connection};
-    if (is_detour(&leg, &(struct reply_part){.type = REPLY_ERROR, .bytes = text}))
-        REQUIRE(is_printable(journey.cause.message));
-    if (journey.detour != DETOUR_MOVED && journey.detour != DETOUR_ASK)
+    struct reply_part reply = {.type = REPLY_ERROR, .bytes = text};
+    struct redirection redirection;
+    if (!redirection_read(&redirection, &reply, &witness))
         return false;
-    REQUIRE(journey.slot < SLOTS);
-    check_address(&journey.target);
+    REQUIRE(redirection.slot < SLOTS);
+    check_address(&redirection.target);
     return true;
+}
+
+struct sentinel {
+    struct sentinel_reading reading;
+    unsigned replies;
+    struct view view;
+    struct error error;
+};
+
+static bool hear_part(void *context, const struct reply_part *part)
+{
+    struct sentinel *sentinel = context;
+    if (sentinel->replies == 2)
+        return false;
+    if (sentinel->error.status == L1_OK) {
+        l1_status status = sentinel_view_read(&sentinel->reading, sentinel->replies, part,
+                                              &sentinel->view, &sentinel->error);
+        REQUIRE(status == sentinel->error.status && is_printable(sentinel->error.message));
+    }
+    return true;
+}
+
+static void hear_end(void *context)
+{
+    ((struct sentinel *)context)->replies++;
+}
+
+static void hear_announcement(void *context)
+{
+    (void)context;
+}
+
+static bool read_sentinel(l1_bytes input)
+{
+    static const struct decoder_handlers handlers = {hear_part, hear_end, NULL, hear_announcement};
+    struct sentinel sentinel = {.reading.service = l1_str("main")};
+    struct decoder decoder;
+    struct error error;
+    REQUIRE(decoder_open(&decoder, &handlers, &sentinel));
+    bool accepted = decoder_feed(&decoder, input.data, input.len, &error) == L1_OK &&
+                    sentinel.error.status == L1_OK && sentinel.view.primary_count != 0;
+    decoder_close(&decoder);
+    if (accepted) {
+        REQUIRE(sentinel.view.member_count == 1 && sentinel.view.owners[0] == 1);
+        REQUIRE(!view_is_behind(&sentinel.view, &sentinel.view));
+        check_address(&sentinel.view.members[0].address);
+    }
+    view_clear(&sentinel.view);
+    return accepted;
 }
 
 static size_t highest_owner(const struct view *view)
@@ -55,7 +102,7 @@ static bool read_view(struct view *view, l1_bytes text)
 
 bool fuzz_topology(l1_bytes input)
 {
-    if (read_redirection(input))
+    if (read_redirection(input) || read_sentinel(input))
         return true;
     struct view earlier = {0};
     struct view later = {0};

@@ -20,6 +20,7 @@ static void check_parts(const struct redis_url *url)
         REQUIRE(host->port != 0 ? host->host[0] != '\0' : host->host[0] == '/');
         REQUIRE(is_printable(address_phrase(host).text));
     }
+    REQUIRE(!url->tls || url->hosts->port != 0);
     REQUIRE(lies_in(url, url->login.password, url->login.password_len));
     REQUIRE(lies_in(url, url->sentinel_login.password, url->sentinel_login.password_len));
     REQUIRE(url->login.user == NULL || url->login.password != NULL);

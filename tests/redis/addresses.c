@@ -53,6 +53,9 @@ CASE_ON(ON_PLAIN, tcp_urls_are_understood)
         {"localhost:", "", 0},
         {"redis://127.0.0.1:", "?db=5", 5},
         {"\"redis://127.0.0.1:", "/6\"", 6},
+        {"\xef\xbb\xbf' redis://127.0.0.1:", "/7 '\r\n", 7},
+        {"redis://127.0.0.1:", "?family=0&protocol=3&decode_responses=True&database=8", 8},
+        {"redis://127.0.0.1:", "/?ssl=false&password=", 0},
     };
     assert_all_reach(t, forms, COUNT_OF(forms), true);
 }
@@ -82,12 +85,21 @@ CASE_ON(ON_PLAIN, credentials_come_from_the_url)
         {"redis://secret@127.0.0.1:", "", 0},
         {"redis://raw:100%zz/?%4@127.0.0.1:", "", 0},
         {"redis://a%40b:c:d@e+f@127.0.0.1:", "/2", 2},
+        {"redis://odd:#a@/b,c=@127.0.0.1:", "/4", 4},
+        {"redis://127.0.0.1:", "/5?password=secret", 5},
+        {"redis://127.0.0.1:", "?username=a@b&password=c:d@e+f", 0},
+        {"127.0.0.1:", ",password=secret,ssl=False,abortConnect=False", 0},
+        {"127.0.0.1:", ", user=raw, password=100%zz/?%4, defaultDatabase=6", 6},
+        {"redis://127.0.0.1:", ",user=a@b,password=c:d@e+f", 0},
     };
     static const url_form unix_forms[] = {{"unix://:secret@", "", 0},
+                                          {"unix://odd:#a@/b,c=@", "", 0},
+                                          {"redis+socket://", "?db=2&password=secret", 2},
                                           {"unix://app:p%40ss%3aw%2Frd%20%25@", "?db=3", 3}};
     client_run(t->other, "ACL SETUSER app on %s ~* +@all", ">p@ss:w/rd %");
     client_run(t->other, "ACL SETUSER a@b on >c:d@e+f ~* +@all");
     client_run(t->other, "ACL SETUSER raw on %s ~* +@all", ">100%zz/?%4");
+    client_run(t->other, "ACL SETUSER odd on >#a@/b,c= ~* +@all");
     client_run(t->other, "CONFIG SET requirepass secret");
     client_run(t->other, "AUTH secret");
     assert_all_reach(t, tcp_forms, COUNT_OF(tcp_forms), true);
@@ -114,6 +126,25 @@ CASE_ON(ON_PLAIN, a_malformed_url_is_refused_with_its_fault_but_not_its_password
         {"redis://:hunter2@[::1:", "", "]"},
         {"redis:/:hunter2@127.0.0.1:", "", "slashes"},
         {"redis://:hunter2@::1:", "", "brackets"},
+        {"https://:hunter2@127.0.0.1:", "", "REST"},
+        {"REDIS_URL=rediss://:hunter2@127.0.0.1:", "", "variable"},
+        {"redis-cli --tls -u redis://default:hunter2@127.0.0.1:", "", "command"},
+        {"\"rediss://:hunter2@127.0.0.1:", "", "quote"},
+        {"rediss//:hunter2@127.0.0.1:", "", "scheme"},
+        {"redis://127.0.0.1\nPASSWORD:hunter2@127.0.0.1:", "", "lines"},
+        {"redis://:hunter2@127.0.0.1,redis://:hunter2@127.0.0.1:", "", "second scheme"},
+        {"rediss://:hunter2@127.0.0.1:", "/#insecure", "verify=none"},
+        {"redis-sentinel://hunter2@127.0.0.1:", "/0#main", "/SERVICE"},
+        {"rediss://:hunter2@127.0.0.1:", "?ssl=false", "contradicts"},
+        {"redis+sentinel://:hunter2@127.0.0.1:", "/main?ssl=true", "contradicts"},
+        {"redis://:hunter2@127.0.0.1:", "?socket_timeout=5", "timeout_ms"},
+        {"redis://:hunter2@127.0.0.1:", "?password=hunter2", "twice"},
+        {"redis://127.0.0.1:", "?user=hunter2", "no password"},
+        {"redis://127.0.0.1:", ";password=hunter2", "port"},
+        {"redis+sentinel://127.0.0.1:", "/main&sentinel_password=hunter2", "start with ?"},
+        {"rediss://127.0.0.1:", "?ca_file=/none;password=hunter2", "parted by &"},
+        {"unix:///none/", "&password=hunter2", "start with ?"},
+        {"unix:///:hunter2@/none/", "", "two slashes"},
     };
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
         t->options.url = formatted("%s%d%s", urls[i].before, t->server.port, urls[i].after);

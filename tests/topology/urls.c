@@ -1,7 +1,8 @@
 /* URLs of clusters and Sentinels as people write them. In a form, # stands for each next port. */
 #include "nodes.h"
 
-static void use_form(fixture *t, const char *form)
+/* The result lasts as long as that of formatted(). */
+static const char *fill_in(const fixture *t, const char *form)
 {
     const deployment *servers = t->deployment;
     const redis_server *next = servers->sentinel_count ? servers->sentinels : servers->nodes;
@@ -9,13 +10,14 @@ static void use_form(fixture *t, const char *form)
     for (const char *letter = form; *letter; letter++)
         buffer_append_text(&url, *letter == '#' ? formatted("%d", next++->port)
                                                 : formatted("%c", *letter));
-    use_url(t, url.data);
+    const char *filled = formatted("%s", url.data);
     buffer_free(&url);
+    return filled;
 }
 
 static void assert_form_reaches(fixture *t, const char *form, int database)
 {
-    use_form(t, form);
+    use_url(t, fill_in(t, form));
     if (try_open(t) != L1_OK)
         fail_msg("'%s': %s", form, l1_last_error());
     assert_ok(set_text(t->cache, "k", form));
@@ -73,10 +75,28 @@ CASE_ON(ON_SENTINEL, a_malformed_url_is_refused_with_its_fault_but_not_its_passw
         {"rediss://:hunter2@127.0.0.1:#?ca_file", "NAME=VALUE"},
     };
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
-        use_form(t, urls[i][0]);
+        use_url(t, fill_in(t, urls[i][0]));
         assert_fails(try_open(t), L1_ERR_INVALID, urls[i][1]);
         assert_null(strstr(l1_last_error(), "hunter2"));
     }
+}
+
+/* The certificate is nobody's that the system trusts, so these pass only with TLS unverified. */
+CASE_ON(ON_TLS, other_clients_words_for_tls_are_understood)
+{
+    static const char *const forms[] = {
+        "valkeys://127.0.0.1:#?verify=none",
+        "rediss://:any@127.0.0.1:#/0?ssl_cert_reqs=CERT_NONE",
+        "tls://127.0.0.1:#?skip_verify=true",
+        "redis://127.0.0.1:#?ssl=true&verifyPeer=NONE",
+        "127.0.0.1:#,password=aB/c+d=,ssl=True,abortConnect=False,verify=none",
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        t->options.url = fill_in(t, forms[i]);
+        assert_ok(try_open(t));
+    }
+    t->options.url = fill_in(t, "127.0.0.1:#,ssl=True,skip_verify=false");
+    assert_fails(try_open(t), L1_ERR_AUTH, "certificate");
 }
 
 /* Picking either would split the fleet between them. */
