@@ -236,6 +236,9 @@ static void apply(const struct scenario *scenario, const struct option_spec *spe
         fatal_usage("`%s` does not take --%s%s; see l1bench %s --help", scenario->name, spec->name,
                     strcmp(spec->name, "url") == 0 ? ", as it needs a private Redis" : "",
                     scenario->name);
+    /* As when the option before --url=URL lacks its value. Errors and reports would quote it. */
+    if (strcmp(spec->name, "url") != 0 && (strstr(text, "://") || strstr(text, "--url=")))
+        fatal_usage("a URL goes after --url, not --%s", spec->name);
     if (spec->kind == CHOICE && !has_word(choices_of(scenario, spec), text, !spec->choices))
         fatal_usage("--%s takes one of these, not \"%s\": %s%s", spec->name, text,
                     choices_of(scenario, spec),
@@ -258,7 +261,7 @@ static const struct scenario *find_scenario(const char *name)
             return *scenario;
     }
     /* A stray URL is not echoed, as it may hold a password. */
-    if (strstr(name, "://"))
+    if (strpbrk(name, ":@="))
         fatal_usage("a URL goes after --url");
     fatal_usage("there is no scenario \"%s\"; l1bench --help lists them", name);
 }
@@ -277,6 +280,16 @@ static void settle_conflicts(const char *const given[SPEC_COUNT], struct setting
     settings->distribution = NULL;
 }
 
+static void refuse_option(int code, const char *word)
+{
+    if (optopt != 0 && optopt < FIRST_SPEC_CODE)
+        fatal_usage("there is no option -%c; see l1bench --help", optopt);
+    fatal_usage("%.*s %s; see l1bench --help", (int)strcspn(word, "=: "), word,
+                code == ':' ? "needs a value"
+                : optopt    ? "takes no value"
+                            : "is not an option, or is short for several");
+}
+
 const struct scenario *options_parse(int argc, char **argv, struct settings *settings)
 {
     struct option options[SPEC_COUNT + 2] = {[SPEC_COUNT] = {"help", no_argument, NULL, 'h'}};
@@ -286,13 +299,14 @@ const struct scenario *options_parse(int argc, char **argv, struct settings *set
                             NULL, FIRST_SPEC_CODE + i};
     const char *given[SPEC_COUNT] = {0};
     bool wants_help = false;
-    for (int code; (code = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+    /* getopt's own complaint would quote the value too, which may hold a password. */
+    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (code >= FIRST_SPEC_CODE)
             given[code - FIRST_SPEC_CODE] = optarg ? optarg : "";
         else if (code == 'h')
             wants_help = true;
         else
-            fatal_usage("see l1bench --help");
+            refuse_option(code, argv[optind - 1]);
     }
     const struct scenario *scenario = scenarios[0];
     for (int i = optind; i < argc; i++)

@@ -138,6 +138,17 @@ bool target_is_one_plain_server(void)
     return is_plain;
 }
 
+/* The server's words are left out, since they may quote the password. */
+static void log_in(redisContext *redis, const struct credentials *login)
+{
+    redisReply *reply = redisCommand(redis, "AUTH %s %b", login->user ? login->user : "default",
+                                     login->password, login->password_len);
+    if (!reply || reply->type == REDIS_REPLY_ERROR)
+        fatal("the plain connection cannot log in: %s",
+              reply ? "Redis refused AUTH" : redis->errstr);
+    freeReplyObject(reply);
+}
+
 redisContext *target_connect(void)
 {
     const struct redis_url *url = &target.url;
@@ -151,8 +162,7 @@ redisContext *target_connect(void)
               redis ? redis->errstr : "out of memory");
     const struct credentials *login = &url->login;
     if (login->password)
-        freeReplyObject(command_reply(redis, "AUTH %s %b", login->user ? login->user : "default",
-                                      login->password, login->password_len));
+        log_in(redis, login);
     if (url->database)
         freeReplyObject(command_reply(redis, "SELECT %u", url->database));
     return redis;

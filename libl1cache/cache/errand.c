@@ -25,6 +25,38 @@ static struct errand *errand_of(struct request *request)
     return CONTAINER_OF(request, struct errand, request);
 }
 
+static bool may_carry_password(l1_bytes name)
+{
+    static const char *const names[] = {"ACL", "AUTH", "CONFIG", "HELLO", "MIGRATE", "SENTINEL"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (text_is_word(name, names[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Redis quotes the words that it objects to, and all those of a command that it does not know. */
+static void refuse(struct errand *errand, const struct reply_part *reply)
+{
+    struct reply_part shown = *reply;
+    struct error words;
+    const char *text = reply->bytes.data;
+    size_t before = 0;
+    while (before < reply->bytes.len && strchr("'`\"", text[before]) == NULL)
+        before++;
+    if (before < reply->bytes.len && refusal_is(reply, "ERR") &&
+        may_carry_password(l1_str(errand->name.text))) {
+        size_t after = reply->bytes.len;
+        while (strchr("'`\"", text[after - 1]) == NULL)
+            after--;
+        size_t rest = after > before + 1 ? reply->bytes.len - after : 0;
+        error_format(&words, L1_ERR_SERVER, "%.*s'...'%.*s", (int)before, text, (int)rest,
+                     text + after);
+        shown.bytes = l1_str(words.message);
+    }
+    request_refuse(&errand->request, &shown, errand->name.text, NULL);
+}
+
 static void on_reply(struct request *request, unsigned command, const struct reply_part *part)
 {
     (void)command;
@@ -35,7 +67,7 @@ static void on_reply(struct request *request, unsigned command, const struct rep
     if (part->depth == 0 && part->type == REPLY_NIL)
         request->status = L1_NOT_FOUND;
     else if (part->depth == 0 && part->type == REPLY_ERROR)
-        request_refuse(request, part, errand->name.text, NULL);
+        refuse(errand, part);
     else if (reply_add(&errand->reply, part, &error) != L1_OK)
         request_fail(request, &error);
 }
@@ -78,7 +110,8 @@ static struct errand *start(l1_cache *cache, struct command command,
     if (errand == NULL)
         return NULL;
     errand->cache = cache;
-    errand->name = printable(command.arguments[0]);
+    l1_bytes name = command.arguments[0]; /* by mistake, it may be a whole line */
+    errand->name = printable(text_take(&name, ' '));
     if (facts->kind >= COMMAND_WRITES && facts->key_count != 0) {
         size_t count = facts->key_count * facts->key_step;
         errand->words = calloc(count, sizeof *errand->words);

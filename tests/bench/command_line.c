@@ -51,6 +51,22 @@ static void both_clients_follow_the_url_and_stay_under_the_prefix(void **state)
     assert_null(strstr(client_text(t.other, "INFO keyspace"), "db3"));
 }
 
+static void no_mistake_or_refusal_shows_the_password(void **state)
+{
+    (void)state;
+    static const char *const without_auth[] = {"--rename-command", "AUTH", "", NULL};
+    static const char *const mistakes[] = {"--ulr=", "-url=", "--keys --url=", "--json=", ""};
+    assert_true(redis_server_start(&t.server, without_auth));
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
+        start(formatted("%sdefault:hunter2@127.0.0.1:%d", mistakes[i], t.server.port));
+        expect_end(2, "l1bench");
+        assert_null(strstr(t.complaints, "hunter2"));
+    }
+    start(formatted("--url default:hunter2@127.0.0.1:%d", t.server.port));
+    expect_end(1, "AUTH");
+    assert_null(strstr(t.complaints, "hunter2"));
+}
+
 static void an_interrupt_removes_the_keys(void **state)
 {
     (void)state;
@@ -208,6 +224,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         CASE_WITH_CLEAN_UP(a_workload_is_checked_and_leaves_the_users_redis_as_it_was),
         CASE_WITH_CLEAN_UP(both_clients_follow_the_url_and_stay_under_the_prefix),
+        CASE_WITH_CLEAN_UP(no_mistake_or_refusal_shows_the_password),
         CASE_WITH_CLEAN_UP(an_interrupt_removes_the_keys),
         CASE_WITH_CLEAN_UP(an_error_removes_the_keys),
         CASE_WITH_CLEAN_UP(reads_of_an_old_version_fail_the_run),

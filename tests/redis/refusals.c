@@ -1,5 +1,5 @@
 /* When Redis cannot be used, the error names the cause, and never the password. */
-#include "fixture.h"
+#include "commands.h"
 
 #define PASSWORD "hunter2"
 
@@ -106,6 +106,30 @@ CASE_ON(ON_PLAIN, a_server_that_quotes_the_password_back_does_not_leak_it)
     restart_server(t);
     sign_in_as(t, "app");
     assert_open_fails(t, L1_ERR_SERVER, "RESP3");
+}
+
+CASE_ON(ON_PLAIN, a_command_that_carries_a_password_fails_without_quoting_it)
+{
+    static const char *const without_config[] = {"--rename-command", "CONFIG", "", NULL};
+    static const char *const lines[][2] = {
+        {"CONFIG SET requirepass " PASSWORD, "unknown command"},
+        {"config set masterauth it's`" PASSWORD, "unknown command"},
+        {"ACL SETUSER app <" PASSWORD, "does not exist"},
+        {"ACL SETUSER app " PASSWORD, "syntax"},
+    };
+    t->server.extra_arguments = without_config;
+    restart_server(t);
+    open_cache(t);
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        assert_fails(run_command(t->cache, lines[i][0]), L1_ERR_SERVER, lines[i][1]);
+        assert_null(strstr(l1_last_error(), PASSWORD));
+    }
+    l1_value reply;
+    l1_bytes whole_line = l1_str("AUTH " PASSWORD);
+    assert_fails(l1_command(t->cache, &whole_line, 1, &reply), L1_ERR_SERVER, "unknown command");
+    assert_null(strstr(l1_last_error(), PASSWORD));
+    assert_fails(run_command(t->cache, "AUTH " PASSWORD), L1_ERR_INVALID, "refused");
+    assert_null(strstr(l1_last_error(), PASSWORD));
 }
 
 CASE_ON(ON_PLAIN, an_unsuitable_server_is_refused_with_the_reason)
