@@ -194,15 +194,29 @@ void connection_flush(struct connection *connection)
 
 /* ---- Reading ---- */
 
-static bool on_reply_part(void *context, const struct reply_part *part)
+/* The request whose reply has begun or is next, if any. */
+static struct request *answering(struct connection *connection)
 {
-    struct connection *connection = context;
     if (connection->answering == NULL) {
         pthread_mutex_lock(&connection->lock);
         connection->answering = connection_dequeue(connection, &connection->sent);
         pthread_mutex_unlock(&connection->lock);
     }
+    return connection->answering;
+}
+
+static void end_answer(struct connection *connection)
+{
     struct request *request = connection->answering;
+    connection->answering = NULL;
+    request->session = connection->session;
+    request_complete(request);
+    CK_STAILQ_INSERT_TAIL(&connection->answered, request, link);
+}
+
+static bool on_reply_part(void *context, const struct reply_part *part)
+{
+    struct request *request = answering(context);
     if (request != NULL && request->type->reply != NULL)
         request->type->reply(request, request->replies, part);
     return request != NULL;
@@ -211,13 +225,8 @@ static bool on_reply_part(void *context, const struct reply_part *part)
 static void on_reply_end(void *context)
 {
     struct connection *connection = context;
-    struct request *request = connection->answering;
-    if (++request->replies == request->commands) {
-        connection->answering = NULL;
-        request->session = connection->session;
-        request_complete(request);
-        CK_STAILQ_INSERT_TAIL(&connection->answered, request, link);
-    }
+    if (++connection->answering->replies == connection->answering->commands)
+        end_answer(connection);
 }
 
 static void on_invalidate(void *context, const l1_bytes *key)
@@ -236,6 +245,16 @@ const struct decoder_handlers connection_handlers = {on_reply_part, on_reply_end
                                                      NULL};
 const struct decoder_handlers sentinel_handlers = {on_reply_part, on_reply_end, NULL, on_message};
 
+/* Sent again, it would only cost the next connection too. The other requests are not to blame. */
+static void refuse_oversized_reply(struct connection *connection, struct error *cause)
+{
+    if (answering(connection) != NULL) {
+        request_fail(connection->answering, cause);
+        end_answer(connection);
+    }
+    cause->status = L1_ERR_SERVER;
+}
+
 /* For the reader, who does not have the lock yet, and has it afterwards. */
 static void read_input_and_lock(struct connection *connection, uint64_t patience)
 {
@@ -244,6 +263,8 @@ static void read_input_and_lock(struct connection *connection, uint64_t patience
                                       sizeof connection->input, patience, &cause);
     bool failed = received < 0 || decoder_feed(&connection->decoder, connection->input,
                                                (size_t)received, &cause) != L1_OK;
+    if (failed && cause.status == L1_ERR_TOO_LARGE)
+        refuse_oversized_reply(connection, &cause);
     pthread_mutex_lock(&connection->lock);
     if (failed)
         connection_break(connection, &cause);

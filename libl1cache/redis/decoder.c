@@ -6,14 +6,24 @@
 
 /* hiredis moves its unread bytes down as it goes, which is quadratic in the size of a feed. */
 #define FEED_SIZE (16 * KIB)
-#define KEPT_BUFFER (256 * KIB)
+/* A reader that has had to hold more than this is replaced as soon as it is between messages. */
+#define KEPT_BUFFER (2 * MIB)
 #define MAX_DEPTH 512
-#define MAX_BUFFERED (L1_MAX_LEN + MIB)
+/* No reply with this many could be kept, and hiredis counts them in an int. */
+#define MAX_ELEMENTS (1LL << 26)
+/* hiredis searches an unfinished line from its start after each feed. */
+#define MAX_LINE MIB
 
 static void *reject(struct decoder *decoder, const char *fault)
 {
     decoder->fault = fault;
     return NULL;
+}
+
+static void *reject_size(struct decoder *decoder, const char *fault)
+{
+    decoder->is_oversized = true;
+    return reject(decoder, fault);
 }
 
 /*
@@ -81,7 +91,7 @@ static void *build(const redisReadTask *task, struct reply_part part)
     else if (task->type == REDIS_REPLY_PUSH || task->type == REDIS_REPLY_ATTR)
         return reject(decoder, "a push or attribute inside a reply, which shifts later replies");
     if (part.depth > MAX_DEPTH)
-        return reject(decoder, "a reply nested more than 512 deep");
+        return reject_size(decoder, "is nested more than 512 deep");
 
     if (decoder->message_type == REDIS_REPLY_PUSH && decoder->handlers->message != NULL)
         read_publication(decoder, &part);
@@ -112,6 +122,8 @@ static void *build_string(const redisReadTask *task, char *text, size_t len)
 
 static void *build_aggregate(const redisReadTask *task, size_t elements)
 {
+    if (elements >= MAX_ELEMENTS)
+        return reject_size(task->privdata, "has a list of 67,108,864 elements or more");
     return build(
         task, (struct reply_part){.type = task->type == REDIS_REPLY_MAP ? REPLY_MAP : REPLY_ARRAY,
                                   .integer = (long long)elements});
@@ -139,7 +151,7 @@ static void *build_bool(const redisReadTask *task, int truth)
     return build(task, (struct reply_part){.type = REPLY_OTHER, .integer = truth});
 }
 
-bool decoder_open(struct decoder *decoder, const struct decoder_handlers *handlers, void *context)
+static redisReader *new_reader(struct decoder *decoder)
 {
     static redisReplyObjectFunctions builders = {
         .createString = build_string,
@@ -149,19 +161,30 @@ bool decoder_open(struct decoder *decoder, const struct decoder_handlers *handle
         .createNil = build_nil,
         .createBool = build_bool,
     };
+    redisReader *reader = redisReaderCreateWithFunctions(&builders);
+    if (reader != NULL) {
+        reader->privdata = decoder;
+        reader->maxbuf = KEPT_BUFFER;
+    }
+    return reader;
+}
+
+bool decoder_open(struct decoder *decoder, const struct decoder_handlers *handlers, void *context)
+{
     *decoder = (struct decoder){.handlers = handlers, .context = context};
-    decoder->reader = redisReaderCreateWithFunctions(&builders);
-    if (decoder->reader == NULL)
-        return false;
-    decoder->reader->privdata = decoder;
-    decoder->reader->maxbuf = KEPT_BUFFER;
-    return true;
+    decoder->reader = new_reader(decoder);
+    return decoder->reader != NULL;
 }
 
 void decoder_close(struct decoder *decoder)
 {
     redisReaderFree(decoder->reader);
     decoder->reader = NULL;
+}
+
+static bool is_reply(int message_type)
+{
+    return message_type != REDIS_REPLY_PUSH && message_type != REDIS_REPLY_ATTR;
 }
 
 static bool drain(struct decoder *decoder)
@@ -172,7 +195,7 @@ static bool drain(struct decoder *decoder)
             return false;
         if (message == NULL)
             return true;
-        if (decoder->message_type != REDIS_REPLY_PUSH && decoder->message_type != REDIS_REPLY_ATTR)
+        if (is_reply(decoder->message_type))
             decoder->handlers->reply_end(decoder->context);
     }
 }
@@ -182,24 +205,65 @@ static l1_status explain(const struct decoder *decoder, struct error *error)
     /* hiredis also calls it that when a builder rejects something. */
     if (decoder->fault == NULL && decoder->reader->err == REDIS_ERR_OOM)
         return error_format(error, L1_ERR_NO_MEMORY, "out of memory for a reply");
+    if (decoder->is_oversized) {
+        bool was_asked_for = is_reply(decoder->reader->task[0]->type);
+        return error_format(error, was_asked_for ? L1_ERR_TOO_LARGE : L1_ERR_SERVER, "%s %s",
+                            was_asked_for ? "the reply" : "a push", decoder->fault);
+    }
     const char *fault = decoder->fault != NULL ? decoder->fault : decoder->reader->errstr;
     return error_format(error, L1_ERR_SERVER,
                         "protocol error (%s); check that the URL names a Redis server",
                         printable(l1_str(fault)).text);
 }
 
+/* Of the part that hiredis is in the middle of. Negative if it has not begun. */
+static int unfinished_type(const redisReader *reader)
+{
+    return reader->ridx >= 0 ? reader->task[reader->ridx]->type : -1;
+}
+
+/* hiredis keeps a string's header until all of it has come, and would wait for any length. */
+static bool admit_unfinished(struct decoder *decoder)
+{
+    const redisReader *reader = decoder->reader;
+    size_t buffered = reader->len - reader->pos;
+    decoder->has_grown |= buffered > KEPT_BUFFER;
+    int type = unfinished_type(reader);
+    if (buffered == 0)
+        return true;
+    const char *header = reader->buf + reader->pos; /* the buffer ends in a NUL */
+    size_t digits = strspn(header, DIGITS);
+    if ((type != REDIS_REPLY_STRING && type != REDIS_REPLY_VERB) ||
+        strncmp(header + digits, "\r\n", 2) != 0)
+        return buffered <= MAX_LINE || reject_size(decoder, "has a line of over 1 MiB");
+    uint64_t len = 0;
+    return digits == 0 || text_to_number((l1_bytes){header, digits}, L1_MAX_LEN, &len) ||
+           reject_size(decoder, "has a string of over 512 MiB");
+}
+
+/* hiredis gives its buffer up only if a feed happens to end just where it last moved its bytes. */
+static void shrink(struct decoder *decoder)
+{
+    if (decoder->reader->ridx > 0 || unfinished_type(decoder->reader) >= 0)
+        return;
+    redisReader *fresh = new_reader(decoder);
+    if (fresh == NULL)
+        return;
+    redisReaderFree(decoder->reader);
+    decoder->reader = fresh;
+    decoder->has_grown = false;
+}
+
 l1_status decoder_feed(struct decoder *decoder, const char *bytes, size_t length,
                        struct error *error)
 {
-    redisReader *reader = decoder->reader;
     for (size_t fed = 0; fed < length; fed += FEED_SIZE) {
-        if (redisReaderFeed(reader, bytes + fed, min_u64(length - fed, FEED_SIZE)) != REDIS_OK ||
-            !drain(decoder))
+        size_t piece = min_u64(length - fed, FEED_SIZE);
+        if (redisReaderFeed(decoder->reader, bytes + fed, piece) != REDIS_OK || !drain(decoder) ||
+            !admit_unfinished(decoder))
             return explain(decoder, error);
-        if (reader->len - reader->pos > MAX_BUFFERED) {
-            decoder->fault = "a string longer than 512 MiB";
-            return explain(decoder, error);
-        }
+        if (decoder->has_grown)
+            shrink(decoder);
     }
     return L1_OK;
 }

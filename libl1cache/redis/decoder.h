@@ -51,7 +51,9 @@ struct decoder {
     void *context;
     int message_type;
     bool is_invalidation;
+    bool has_grown;
     const char *fault;
+    bool is_oversized; /* that is the fault */
 };
 
 /* The decoder must not move afterwards. */
@@ -60,7 +62,10 @@ bool decoder_open(struct decoder *decoder, const struct decoder_handlers *handle
 /* Harmless on a decoder that is zeroed or closed. */
 void decoder_close(struct decoder *decoder);
 
-/* After a failure, which fills in *error, the stream cannot be continued. */
+/*
+ * After a failure, which fills in *error, the stream cannot be continued. L1_ERR_TOO_LARGE is about
+ * the reply that has begun or is next, and comes as soon as the server announces too much.
+ */
 l1_status decoder_feed(struct decoder *decoder, const char *bytes, size_t length,
                        struct error *error);
 

@@ -6,9 +6,6 @@
 #include "base/hash.h"
 #include "cache/reply.h"
 
-/* From here on the builder refuses an aggregate. Below, it sets aside up to 1 GiB for one. */
-#define REFUSED_ELEMENTS (1LL << 26)
-
 struct hearing {
     size_t input_len;
     struct reply_builder builder;
@@ -61,12 +58,12 @@ static bool hear_part(void *context, const struct reply_part *part)
     hearing->digest = hearing->digest * 31 + hearing->reply_digest;
 
     bool is_aggregate = part->type == REPLY_ARRAY || part->type == REPLY_MAP;
-    bool cannot_end = is_aggregate && part->integer > (long long)hearing->input_len;
-    hearing->is_abandoned |= cannot_end && part->integer < REFUSED_ELEMENTS;
+    /* It cannot end, and the builder would set aside up to 1 GiB for it. */
+    hearing->is_abandoned |= is_aggregate && part->integer > (long long)hearing->input_len;
     if (!hearing->is_abandoned) {
         struct error error;
         l1_status status = reply_add(&hearing->builder, part, &error);
-        REQUIRE(status == (cannot_end || part->depth > REPLY_MAX_DEPTH ? L1_ERR_TOO_LARGE : L1_OK));
+        REQUIRE(status == (part->depth > REPLY_MAX_DEPTH ? L1_ERR_TOO_LARGE : L1_OK));
         hearing->is_abandoned = status != L1_OK;
     }
     return true;
@@ -104,7 +101,8 @@ static l1_status decode(l1_bytes input, size_t piece_len, bool is_subscriber, ui
     for (size_t at = 0; at < input.len && status == L1_OK; at += piece_len)
         status = decoder_feed(&decoder, (const char *)input.data + at,
                               min_u64(piece_len, input.len - at), &error);
-    REQUIRE(status == L1_OK || (status == L1_ERR_SERVER && is_printable(error.message)));
+    REQUIRE(status == L1_OK || status == L1_ERR_SERVER || status == L1_ERR_TOO_LARGE);
+    REQUIRE(is_printable(error.message));
     decoder_close(&decoder);
     free(hearing.builder.bytes);
     *digest = hearing.digest;

@@ -89,7 +89,7 @@ static void assert_ends_the_connection(fixture *t, const char *reply)
     assert_true(is_read_into_l1(t->cache, "k", "mock"));
     mock_reply_once(t->mock, "PTTL a", reply);
     const char *outcome = get_text(t->cache, "a");
-    assert_true(mentions("mock, L1_ERR_SERVER or L1_ERR_UNAVAILABLE", outcome));
+    assert_true(mentions("mock, L1_ERR_SERVER, L1_ERR_TOO_LARGE or L1_ERR_UNAVAILABLE", outcome));
 
     await_reconnects(t, 1);
     assert_peek(t->cache, "k", NOT_CACHED);
