@@ -56,8 +56,8 @@ extern "C++" template <typename T> constexpr T l1_sized_() { return T{sizeof(T)}
 
 /* A key or a value: any bytes. `data` may be NULL when `len` is 0. */
 typedef struct l1_bytes {
-    const void *data;
-    size_t len;
+    const void *data; /* the first byte */
+    size_t len;       /* how many there are */
 } l1_bytes;
 
 /* A C string as bytes, without its NUL. Copies nothing. */
@@ -69,7 +69,7 @@ static inline l1_bytes l1_str(const char *text)
 
 /* Zero is success, an answer without a value is positive, a failure is negative. */
 typedef enum l1_status {
-    L1_OK = 0,
+    L1_OK = 0,               /* success */
     L1_NOT_FOUND = 1,        /* the key does not exist; an empty value is L1_OK */
     L1_NOT_CACHED = 2,       /* l1_peek cannot answer, or a ticket was handed out */
     L1_NOT_STORED = 3,       /* a condition did not hold, or something newer came first */
@@ -98,12 +98,15 @@ L1_API const char *l1_last_error(void);
 /* The longest key or value that a call accepts, which is also Redis's default limit. */
 #define L1_MAX_LEN ((size_t)512 * 1024 * 1024)
 
-/* Either one lifts the limit that a duration sets. */
+/* For a duration: without end. */
 #define L1_FOREVER UINT64_MAX
+
+/* For a duration: turns off the limit or the feature that it sets. */
 #define L1_OFF (UINT64_MAX - 1)
 
 /* ---- Opening and closing ---- */
 
+/* An L1 and its connections to Redis. One serves all the threads of a process. */
 typedef struct l1_cache l1_cache;
 
 /* Flags for l1_options. No two kinds of flag share a bit, so a misplaced one is refused. */
@@ -139,6 +142,7 @@ enum {
     L1_TRUST_LAST_PRIMARY = 1 << 15
 };
 
+/* How much a log line matters. */
 typedef enum l1_log_level {
     L1_LOG_ERROR = 1,   /* needs a person: Redis refuses the credentials or the set-up */
     L1_LOG_WARNING = 2, /* a connection was lost or failed, or reads cannot be cached */
@@ -151,13 +155,15 @@ typedef enum l1_log_level {
  */
 typedef void (*l1_log_fn)(void *context, l1_log_level level, const char *message);
 
+/* Takes the credentials in an l1_login_fn. It lasts until that returns. */
+typedef struct l1_login l1_login;
+
 /*
  * Supplies credentials that change, such as rotating tokens: calls l1_login_set and returns L1_OK,
  * or fails, which fails that attempt to connect with L1_ERR_AUTH. It is called for each new
  * connection to Redis, so keep a token for as long as it is good. It runs on a thread that does
  * nothing else and may block, though l1_close waits for it. It must not use this cache.
  */
-typedef struct l1_login l1_login;
 typedef l1_status (*l1_login_fn)(void *context, l1_login *login);
 
 /*
@@ -186,6 +192,7 @@ typedef void (*l1_listen_fn)(void *context, const l1_bytes *key);
  */
 typedef void (*l1_thread_fn)(void *context, const char *name);
 
+/* For l1_open. The strings and lists are borrowed for that call alone. */
 typedef struct l1_options {
     size_t size;
     /*
@@ -201,7 +208,7 @@ typedef struct l1_options {
      * and sentinel_tls=yes or no. Default: redis://127.0.0.1:6379.
      */
     const char *url;
-    uint32_t flags;
+    uint32_t flags; /* one tracking mode at most, and any of the other flags for l1_options */
     /* Only keys that start with one of these enter L1; others are read from Redis each time. */
     const char *const *prefixes;
     size_t prefix_count; /* 0: every key */
@@ -215,31 +222,34 @@ typedef struct l1_options {
     uint64_t max_staleness_ms; /* how far a read may lag behind Redis (G2); default 1000 */
     uint64_t max_age_ms;       /* longest stay in L1, less up to 15% (G5); default 10 minutes */
     l1_log_fn log;             /* default: nothing is logged */
-    void *log_context;
+    void *log_context;         /* for `log` */
 
-    /* For TLS, in place of the URL's parameters. The files are PEM, and are read by l1_open. */
-    const char *ca_file;     /* whom to trust; default: the system's authorities */
+    /*
+     * For TLS: whom to trust; default: the system's authorities. This and the next three replace
+     * the URL's parameters. The files are PEM, and are read by l1_open.
+     */
+    const char *ca_file;
     const char *cert_file;   /* the client's certificate and its chain; default none */
     const char *key_file;    /* its key, not encrypted; default: it is in cert_file */
     const char *server_name; /* for SNI, and for certificates to show; default: the host */
 
-    l1_login_fn login; /* for a URL without a LOGIN */
-    void *login_context;
+    l1_login_fn login;   /* for a URL without a LOGIN */
+    void *login_context; /* for `login` */
 
     const char *name; /* labels its metrics; default "default" */
     /* Keys that start with one of these stay out of L1, whatever `prefixes` says. */
     const char *const *excluded_prefixes;
-    size_t excluded_prefix_count;
+    size_t excluded_prefix_count; /* default none */
     /*
      * While Redis is down or silent, reads get what L1 last had at once, marked stale, for this
      * long after it stopped being fresh, but never past its TTL or an invalidation. Default: off.
      */
     uint64_t stale_if_down_ms;
     uint32_t max_refills_per_second; /* for L1_REFILL_HOT_KEYS; default 1000 */
-    l1_listen_fn listen;
-    void *listen_context;
-    l1_thread_fn thread_start;
-    void *thread_context;
+    l1_listen_fn listen;             /* default none */
+    void *listen_context;            /* for `listen` */
+    l1_thread_fn thread_start;       /* default none */
+    void *thread_context;            /* for `thread_start` */
 } l1_options;
 
 #define L1_OPTIONS_INIT L1_SIZED_(l1_options)
@@ -270,10 +280,10 @@ L1_API void l1_close(l1_cache *cache);
  * own bytes in memory and delays nothing.
  */
 typedef struct l1_value {
-    const void *data;
-    size_t len;
-    l1_status status;
-    bool stale; /* served past its freshness, which only an option allows */
+    const void *data; /* the bytes, or NULL */
+    size_t len;       /* without the NUL */
+    l1_status status; /* the outcome for this key */
+    bool stale;       /* served past its freshness, which only an option allows */
     void *private_[3];
 } l1_value;
 
@@ -322,18 +332,21 @@ enum {
     L1_READ_BYPASS = 1 << 8 /* read from Redis, and leave L1 as it is */
 };
 
+/* Choices for one read. */
 typedef struct l1_read_options {
     size_t size;
-    uint32_t flags;
+    uint32_t flags;         /* L1_READ_BYPASS, or on a source L1_BUSY_STALE and its like */
     uint64_t timeout_us;    /* default: the cache's timeout_ms */
     l1_bytes default_value; /* for L1_BUSY_DEFAULT on a source */
 } l1_read_options;
 
 #define L1_READ_OPTIONS_INIT L1_SIZED_(l1_read_options)
 
-/* l1_get and l1_mget with choices for this call. `how` may be NULL. */
+/* l1_get with choices for this call. `how` may be NULL. */
 L1_API l1_status l1_get_with(l1_cache *cache, l1_bytes key, const l1_read_options *how,
                              l1_value *value);
+
+/* l1_mget with choices for this call. `how` may be NULL. */
 L1_API l1_status l1_mget_with(l1_cache *cache, const l1_bytes *keys, size_t count,
                               const l1_read_options *how, l1_value *values);
 
@@ -365,9 +378,10 @@ enum {
     L1_SET_KEEPTTL = 1 << 14 /* keep the key's present TTL; ttl_ms must be 0 */
 };
 
+/* Choices for one write. */
 typedef struct l1_write_options {
     size_t size;
-    uint32_t flags;
+    uint32_t flags;      /* L1_SET_NX, L1_SET_XX, L1_SET_KEEPTTL */
     uint64_t timeout_us; /* default: the cache's timeout_ms */
     uint64_t ttl_ms;     /* default: no TTL */
 } l1_write_options;
@@ -379,14 +393,16 @@ L1_API l1_status l1_set_with(l1_cache *cache, l1_bytes key, l1_bytes value,
                              const l1_write_options *how);
 
 /*
- * l1_set_with and l1_del for `count` keys, pipelined under one timeout. Each key is written on its
- * own, not in a transaction, and of a key that appears twice the last value stays. `how` may be
- * NULL. So may `outcomes`, which otherwise gets each key's status.
+ * l1_set_with for `count` keys, pipelined under one timeout. Each key is written on its own, not in
+ * a transaction, and of a key that appears twice the last value stays. `how` may be NULL. So may
+ * `outcomes`, which otherwise gets each key's status.
  *
  * Returns L1_OK if no key failed, and otherwise the first failure.
  */
 L1_API l1_status l1_mset(l1_cache *cache, const l1_bytes *keys, const l1_bytes *values,
                          size_t count, const l1_write_options *how, l1_status *outcomes);
+
+/* l1_del for `count` keys, and otherwise like l1_mset. */
 L1_API l1_status l1_mdel(l1_cache *cache, const l1_bytes *keys, size_t count,
                          const l1_write_options *how, l1_status *outcomes);
 
@@ -402,15 +418,17 @@ L1_API l1_status l1_sync(l1_cache *cache);
 
 /* ---- Statistics ---- */
 
-/* Bucket i counts the times of at most 2^(i + 4) microseconds that no earlier one does. */
+/* In an l1_histogram. */
 #define L1_HISTOGRAM_BUCKETS 22
 
+/* Bucket i counts the times of at most 2^(i + 4) microseconds that no earlier one does. */
 typedef struct l1_histogram {
-    uint64_t count, sum_us; /* also of those over the last bucket's 34 s */
-    uint64_t buckets[L1_HISTOGRAM_BUCKETS];
+    uint64_t count;  /* of all times, also those over the last bucket's 34 s */
+    uint64_t sum_us; /* likewise */
+    uint64_t buckets[L1_HISTOGRAM_BUCKETS]; /* not cumulative */
 } l1_histogram;
 
-/* A hit counts in its thread's own memory, so none of these costs it a shared write. */
+/* A cache's counters and gauges. A hit counts in its thread's own memory, with no shared write. */
 typedef struct l1_stats {
     size_t size;
     uint64_t hits;          /* keys answered from L1, remembered absences included */
@@ -423,17 +441,20 @@ typedef struct l1_stats {
     uint64_t fetches;       /* reads sent to Redis; fewer than misses when callers share one */
     uint64_t flushes;       /* times a server's entries went, by a flush or a lost connection */
 
-    /* Of the evictions: for max_memory, for max_entries, and of entries that had expired anyway. */
-    uint64_t evictions_for_memory, evictions_for_count, evictions_of_expired;
-    uint64_t redis_hits;     /* fetches that found their key */
-    uint64_t fetch_failures; /* fetches that ended in an error */
+    uint64_t evictions_for_memory; /* of the evictions, those for max_memory */
+    uint64_t evictions_for_count;  /* those for max_entries */
+    uint64_t evictions_of_expired; /* those of entries that had expired anyway */
+    uint64_t redis_hits;           /* fetches that found their key */
+    uint64_t fetch_failures;       /* fetches that ended in an error */
     /* Fetches whose key changed before any hit. Many mean data that is too volatile to cache. */
     uint64_t wasted_fills;
-    uint64_t stale_serves;             /* under stale_if_down_ms */
-    uint64_t refills, skipped_refills; /* by L1_REFILL_HOT_KEYS, and over its rate */
-    uint64_t listener_overflows;       /* times the listener got a flush for falling behind */
-    uint64_t queued_requests;          /* waiting for Redis now */
-    uint64_t primaries, connected_primaries;
+    uint64_t stale_serves;        /* under stale_if_down_ms */
+    uint64_t refills;             /* by L1_REFILL_HOT_KEYS */
+    uint64_t skipped_refills;     /* over max_refills_per_second */
+    uint64_t listener_overflows;  /* times the listener got a flush for falling behind */
+    uint64_t queued_requests;     /* waiting for Redis now */
+    uint64_t primaries;           /* known now */
+    uint64_t connected_primaries; /* of those */
     /* How far L1 may lag: the age of the last heartbeat that counts, on the worst primary. */
     uint64_t heartbeat_age_ms;
     l1_histogram miss_latency; /* of fetches */

@@ -22,9 +22,10 @@ extern "C" {
 
 /* ---- Opening, running and closing ---- */
 
+/* One event loop's pending calls on a cache. */
 typedef struct l1_loop l1_loop;
 
-/* A call that would pass either of the first two limits gets L1_ERR_LIMITED. */
+/* For l1_loop_open. A call that would pass either of the first two limits gets L1_ERR_LIMITED. */
 typedef struct l1_loop_options {
     size_t size;
     /* A batch counts once, and once for each key that L1 lacks. Default 16,384; at most 262,144. */
@@ -71,6 +72,7 @@ L1_API void l1_loop_close(l1_loop *loop);
 
 /* ---- Calls ---- */
 
+/* The outcome of a call that was pending. */
 typedef struct l1_result {
     l1_status status; /* what the blocking form returns; l1_last_error has a failure's cause */
     /*
@@ -78,7 +80,7 @@ typedef struct l1_result {
      * until the callback returns. The values are the callback's, to release or to move elsewhere.
      */
     l1_value *values;
-    size_t count;
+    size_t count;  /* of `values` */
     int64_t total; /* of l1_loop_source_increment */
 } l1_result;
 
@@ -89,7 +91,7 @@ typedef void (*l1_done_fn)(void *context, const l1_result *result);
 typedef struct l1_call {
     size_t size;
     l1_done_fn done; /* required */
-    void *context;
+    void *context;   /* for `done` */
     /*
      * The callback is due by then, with L1_ERR_TIMEOUT if need be, even while a loader or a store
      * callback runs. Default: that of `how`, or else the source's, or else the cache's.
@@ -98,6 +100,7 @@ typedef struct l1_call {
     uint64_t id; /* for l1_loop_cancel; set with L1_PENDING, and never to 0 */
 } l1_call;
 
+/* Initialises an l1_call with its callback and context. */
 #define L1_CALL_INIT(callback, argument)                                                           \
     {                                                                                              \
         sizeof(l1_call), (callback), (argument), 0, 0                                              \
@@ -113,45 +116,65 @@ typedef struct l1_call {
 L1_API bool l1_loop_cancel(l1_loop *loop, uint64_t id);
 
 /*
- * Each call below is the one of the same name without "loop_", and with "_with" where there is one.
- * `how` may be NULL. With L1_PENDING, `value` and `values` hold nothing, and are not used again.
+ * l1_get_with on a loop. Here and in the calls below, `how` may be NULL, and with L1_PENDING,
+ * `value` and `values` hold nothing and are not used again.
  */
-
 L1_API l1_status l1_loop_get(l1_loop *loop, l1_bytes key, const l1_read_options *how,
                              l1_value *value, l1_call *call);
+
+/* l1_mget_with on a loop. */
 L1_API l1_status l1_loop_mget(l1_loop *loop, const l1_bytes *keys, size_t count,
                               const l1_read_options *how, l1_value *values, l1_call *call);
 
+/* l1_hget_with on a loop. */
 L1_API l1_status l1_loop_hget(l1_loop *loop, l1_bytes key, l1_bytes field,
                               const l1_read_options *how, l1_value *value, l1_call *call);
 
-/* One that may write takes its place in the order of each key that it names. A flush has none. */
+/*
+ * l1_command_with on a loop. One that may write takes its place in the order of each key that it
+ * names. A flush has none.
+ */
 L1_API l1_status l1_loop_command(l1_loop *loop, const l1_bytes *words, size_t count,
                                  const l1_command_options *how, l1_value *reply, l1_call *call);
 
+/* l1_set_with on a loop. */
 L1_API l1_status l1_loop_set(l1_loop *loop, l1_bytes key, l1_bytes value,
                              const l1_write_options *how, l1_call *call);
+
+/* l1_del on a loop. */
 L1_API l1_status l1_loop_del(l1_loop *loop, l1_bytes key, l1_call *call);
+
+/* l1_sync on a loop. */
 L1_API l1_status l1_loop_sync(l1_loop *loop, l1_call *call);
 
 /* ---- Sources, which must be on the loop's cache ---- */
 
 /*
- * A value that is due for a refresh is returned at once, and refreshed in the background. Loaders
- * and store callbacks run on the loop's threads, where they may block but must not use the loop.
+ * l1_source_get_with on a loop. A value that is due for a refresh is returned at once, and
+ * refreshed in the background. Loaders and store callbacks run on the loop's threads, where they
+ * may block but must not use the loop.
  */
 L1_API l1_status l1_loop_source_get(l1_loop *loop, l1_source *source, l1_bytes key,
                                     const l1_read_options *how, l1_value *value, l1_call *call);
+
+/* l1_source_mget_with on a loop. */
 L1_API l1_status l1_loop_source_mget(l1_loop *loop, l1_source *source, const l1_bytes *keys,
                                      size_t count, const l1_read_options *how, l1_value *values,
                                      l1_call *call);
 
+/* l1_source_put_with on a loop. */
 L1_API l1_status l1_loop_source_put(l1_loop *loop, l1_source *source, l1_bytes key, l1_bytes value,
                                     const l1_put_options *how, l1_call *call);
+
+/* l1_source_delete_from_origin on a loop. */
 L1_API l1_status l1_loop_source_delete_from_origin(l1_loop *loop, l1_source *source, l1_bytes key,
                                                    l1_call *call);
+
+/* l1_source_increment on a loop. */
 L1_API l1_status l1_loop_source_increment(l1_loop *loop, l1_source *source, l1_bytes key,
                                           int64_t delta, l1_call *call);
+
+/* l1_source_invalidate on a loop. */
 L1_API l1_status l1_loop_source_invalidate(l1_loop *loop, l1_source *source, const l1_bytes *keys,
                                            size_t count, l1_call *call);
 

@@ -8,6 +8,7 @@
 extern "C" {
 #endif
 
+/* What l1_check_server can find. */
 typedef enum l1_finding_kind {
     L1_FINDING_NO_MAXMEMORY = 1,    /* Redis grows until the system kills it */
     L1_FINDING_NO_EVICTION,         /* noeviction: a full server refuses writes */
@@ -20,10 +21,10 @@ typedef enum l1_finding_kind {
 
 /* The strings are printable, and are borrowed for the callback. */
 typedef struct l1_finding {
-    l1_finding_kind kind;
-    const char *server; /* its address */
-    const char *problem;
-    const char *remedy;
+    l1_finding_kind kind; /* for a program to act on */
+    const char *server;   /* its address */
+    const char *problem;  /* in words */
+    const char *remedy;   /* what to change */
 } l1_finding;
 
 /* Runs on the caller's thread. */

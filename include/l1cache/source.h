@@ -19,6 +19,7 @@
 extern "C" {
 #endif
 
+/* Some keys of a cache, and the origin behind them. */
 typedef struct l1_source l1_source;
 
 /* ---- Loading ---- */
@@ -35,8 +36,8 @@ typedef struct l1_load l1_load;
 typedef l1_status (*l1_load_fn)(void *context, l1_bytes key, l1_load *load);
 
 /*
- * Likewise for `count` distinct keys. It returns L1_OK, and then a key that got neither a value nor
- * l1_load_fail does not exist; or it returns a failure, for them all.
+ * An l1_load_fn for `count` distinct keys. It returns L1_OK, and then a key that got neither a
+ * value nor l1_load_fail does not exist; or it returns a failure, for them all.
  */
 typedef l1_status (*l1_load_many_fn)(void *context, const l1_bytes *keys, l1_load *const *loads,
                                      size_t count);
@@ -98,14 +99,15 @@ enum {
     L1_USE_TAGS = 1 << 23
 };
 
+/* For l1_source_open. The strings are borrowed for that call alone. */
 typedef struct l1_source_options {
     size_t size;
-    const char *name; /* required, and the same in every process that shares the origin */
-    uint32_t flags;
-    l1_load_fn load; /* either loader serves for the other; tickets need neither */
-    l1_load_many_fn load_many;
-    l1_store_fn store; /* for puts; required with L1_WRITE_BEHIND */
-    void *context;     /* for every callback */
+    const char *name;          /* required, and the same in every process that shares the origin */
+    uint32_t flags;            /* L1_WRITE_BEHIND, and the other flags for l1_source_options */
+    l1_load_fn load;           /* either loader serves for the other; tickets need neither */
+    l1_load_many_fn load_many; /* for l1_source_mget */
+    l1_store_fn store;         /* for puts; required with L1_WRITE_BEHIND */
+    void *context;             /* for every callback */
 
     uint64_t ttl_ms;            /* how long a value is fresh; required; may be L1_FOREVER */
     uint64_t stale_ms;          /* after that, served at once, marked stale, while one load runs */
@@ -116,17 +118,19 @@ typedef struct l1_source_options {
     uint64_t timeout_ms;        /* for a whole read, apart from its own loader; default 10 s */
     uint64_t lease_ms;          /* to replace a killed loader or flusher; default 3000, least 10 */
 
-    /* Each key of a batch counts. A load that is over a limit waits until its timeout. */
-    uint32_t max_loads_per_second;     /* over all processes; default no limit */
+    /*
+     * Over all processes; default no limit. Each key of a batch counts. A load that is over this
+     * limit or the next two waits until its timeout.
+     */
+    uint32_t max_loads_per_second;
     uint32_t offline_loads_per_second; /* for this process while Redis is down; default the same */
     uint32_t max_concurrent_loads;     /* loader calls and tickets in this process; default 64 */
     uint32_t breaker_failures;         /* so many in a row stop all loads; default 10 */
     uint64_t breaker_ms;               /* for this long, until one is tried; default 1000; L1_OFF */
 
-    /* With threads, no reader runs a refresh. One that finds the queue full is left for later. */
-    uint32_t refresh_threads;            /* default none; at most 1024 */
-    uint32_t max_queued_refreshes;       /* default 1024 */
-    void (*thread_start)(void *context); /* first on each refresh thread and the flush thread */
+    uint32_t refresh_threads; /* with any, no reader runs a refresh; default none, at most 1024 */
+    uint32_t max_queued_refreshes;       /* default 1024; further ones are left for later */
+    void (*thread_start)(void *context); /* first on each refresh, flush and gather thread */
     void (*thread_stop)(void *context);  /* and last */
 
     /*
@@ -147,12 +151,17 @@ typedef struct l1_source_options {
     uint64_t double_delete_ms;
     uint64_t close_timeout_ms; /* for flushing and second deletes; default 5000; L1_OFF: no wait */
 
-    /* Write-behind. A flush starts when a batch is full or its oldest write is due. */
-    uint32_t flush_batch_size;   /* keys; default 256, at most 10,000. A batch also ends at 4 MiB */
+    /*
+     * Write-behind, like the rest. A flush starts when so many keys wait, or the oldest has waited
+     * for flush_interval_ms. Default 256, at most 10,000. A batch also ends at 4 MiB.
+     */
+    uint32_t flush_batch_size;
     uint64_t flush_interval_ms;  /* default 1000; may be L1_FOREVER */
     uint64_t max_pending_writes; /* keys, over all processes; default 100,000 */
     uint32_t max_store_attempts; /* up to 2 s apart, before a write is set aside; default 30 */
     uint32_t min_replicas;       /* that must have a write before its call returns; default none */
+    /* For l1_source_increment_later: how often sums are sent. Default off; may be L1_FOREVER. */
+    uint64_t gather_ms;
 } l1_source_options;
 
 #define L1_SOURCE_OPTIONS_INIT L1_SIZED_(l1_source_options)
@@ -170,11 +179,12 @@ L1_API l1_status l1_source_open(l1_cache *cache, const l1_source_options *option
                                 l1_source **source);
 
 /*
- * Flushes pending writes for up to close_timeout_ms; what is left stays in Redis, for any process
- * that has the source open. Waits for the second deletes that fall due in that time, and carries
- * out the others early. Drops queued refreshes, waits for running callbacks, and tries once more to
- * land what l1_source_invalidate could not. End all tickets and rebuilds first, and let no call
- * overlap it. Values stay valid. NULL is ignored.
+ * Flushes for up to close_timeout_ms. Pending writes that are left stay in Redis, for any process
+ * that has the source open; gathered increments that are left are logged and lost. Waits for the
+ * second deletes that fall due in that time, and carries out the others early. Drops queued
+ * refreshes, waits for running callbacks, and tries once more to land what l1_source_invalidate
+ * could not. End all tickets and rebuilds first, and let no call overlap it. Values stay valid.
+ * NULL is ignored.
  */
 L1_API void l1_source_close(l1_source *source);
 
@@ -196,7 +206,7 @@ L1_API void l1_source_close(l1_source *source);
  */
 L1_API l1_status l1_source_get(l1_source *source, l1_bytes key, l1_value *value);
 
-/* Likewise for many keys, with one call of load_many for those it loads. Returns as l1_mget. */
+/* l1_source_get for many keys, with one call of load_many for its loads. Returns as l1_mget. */
 L1_API l1_status l1_source_mget(l1_source *source, const l1_bytes *keys, size_t count,
                                 l1_value *values);
 
@@ -210,9 +220,11 @@ enum {
     L1_BUSY_FAIL = 1 << 11     /* fail with L1_ERR_LIMITED */
 };
 
-/* With choices for this call. `how` may be NULL; its timeout replaces the source's. */
+/* l1_source_get with choices. `how` may be NULL; its timeout replaces the source's. */
 L1_API l1_status l1_source_get_with(l1_source *source, l1_bytes key, const l1_read_options *how,
                                     l1_value *value);
+
+/* l1_source_mget with choices for this call, as for l1_source_get_with. */
 L1_API l1_status l1_source_mget_with(l1_source *source, const l1_bytes *keys, size_t count,
                                      const l1_read_options *how, l1_value *values);
 
@@ -272,32 +284,38 @@ L1_API l1_status l1_source_filter_add(l1_source *source, const l1_bytes *keys, s
  */
 typedef struct l1_rebuild l1_rebuild;
 
+/* On failure *rebuild is NULL. L1_ERR_INVALID if the source has no filter. */
 L1_API l1_status l1_rebuild_begin(l1_source *source, l1_rebuild **rebuild);
-L1_API l1_status l1_rebuild_add(l1_rebuild *rebuild, l1_bytes key); /* in memory; never blocks */
+
+/* Adds a key, in memory, and never blocks. */
+L1_API l1_status l1_rebuild_add(l1_rebuild *rebuild, l1_bytes key);
 
 /*
- * Both free the rebuild. After a commit the filter has the keys that the rebuild was given and
+ * Frees the rebuild. After a commit the filter has the keys that the rebuild was given and
  * those added since it began, which is why a writer adds its key again once its row is committed.
  * L1_NOT_STORED if a later rebuild or an eviction took some parts, which then stay as they were.
  */
 L1_API l1_status l1_rebuild_commit(l1_rebuild *rebuild);
+
+/* Frees the rebuild, and leaves the filter as it was. NULL is ignored. */
 L1_API void l1_rebuild_abandon(l1_rebuild *rebuild);
 
 /* ---- Statistics ---- */
 
-/* Each counts keys. A hit counts in its thread's own memory. */
+/* A source's counters and gauges. Each counts keys. A hit counts in its thread's own memory. */
 typedef struct l1_source_stats {
     size_t size;
-    uint64_t loads;         /* asked of the origin, tickets included */
-    uint64_t load_failures; /* of those, failed */
-    uint64_t refreshes;     /* of those, begun while an old value could be served */
-    uint64_t offline_loads; /* of those, without a lease, because Redis could not give one */
-    uint64_t fenced;        /* of those, overtaken and so not stored */
-    uint64_t waits;         /* times that a reader waited for someone else's load */
-    uint64_t stale_serves;
-    uint64_t refusals;                                /* by a limit or the breaker */
-    uint64_t filtered;                                /* reads that the filter turned away */
-    uint64_t queued_refreshes, pending_invalidations; /* now */
+    uint64_t loads;            /* asked of the origin, tickets included */
+    uint64_t load_failures;    /* of those, failed */
+    uint64_t refreshes;        /* of those, begun while an old value could be served */
+    uint64_t offline_loads;    /* of those, without a lease, because Redis could not give one */
+    uint64_t fenced;           /* of those, overtaken and so not stored */
+    uint64_t waits;            /* times that a reader waited for someone else's load */
+    uint64_t stale_serves;     /* answers that were marked stale */
+    uint64_t refusals;         /* by a limit or the breaker */
+    uint64_t filtered;         /* reads that the filter turned away */
+    uint64_t queued_refreshes; /* waiting for a thread now */
+    uint64_t pending_invalidations; /* waiting for Redis now */
 
     uint64_t writes;                 /* puts, deletes and increments that returned L1_OK */
     uint64_t cache_write_failures;   /* writes after which Redis could not be brought up to date */
@@ -306,16 +324,22 @@ typedef struct l1_source_stats {
     uint64_t store_batches;          /* calls of it, not keys */
     uint64_t set_aside;              /* by this process */
     uint64_t pending_second_deletes; /* now */
-    /* As l1_backlog, for the whole fleet. Redis is asked once a second. */
-    uint64_t backlog, backlog_set_aside, backlog_age_ms;
+    uint64_t backlog;                /* pending writes of the fleet, asked of Redis once a second */
+    uint64_t backlog_set_aside;      /* of those */
+    uint64_t backlog_age_ms;         /* how long the oldest of the others has waited */
 
-    uint64_t l1_hits, redis_hits; /* answered from there, absences and pending writes included */
-    uint64_t breaker_open;        /* 1 from when it trips until a load succeeds */
-    l1_histogram load_latency;    /* of loader calls and tickets, not keys */
+    uint64_t l1_hits;          /* answered from L1, absences and pending writes included */
+    uint64_t redis_hits;       /* likewise from Redis */
+    uint64_t breaker_open;     /* 1 from when it trips until a load succeeds */
+    l1_histogram load_latency; /* of loader calls and tickets, not keys */
+
+    uint64_t gathered_sums; /* counters with increments that wait in this process now */
+    uint64_t lost_sums;     /* of l1_source_increment_later: refused for good, or in doubt */
 } l1_source_stats;
 
 #define L1_SOURCE_STATS_INIT L1_SIZED_(l1_source_stats)
 
+/* l1_get_stats for a source. */
 L1_API void l1_source_get_stats(l1_source *source, l1_source_stats *stats);
 
 #ifdef __cplusplus

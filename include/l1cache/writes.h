@@ -14,9 +14,11 @@ extern "C" {
 
 /* ---- What a store callback is given ---- */
 
+/* One write for the origin. */
 typedef struct l1_write {
-    l1_bytes key, value; /* each is followed by a NUL in write-behind; a delete's value is empty */
-    bool deleted;
+    l1_bytes key;   /* followed by a NUL in write-behind */
+    l1_bytes value; /* likewise; a delete's is empty */
+    bool deleted;   /* the key is to be deleted */
     /*
      * Write-behind: grows with every write to the key, across deletes and restarts of Redis, and is
      * below 2^53. A write can arrive twice, or late from a flusher that was paused, so the origin
@@ -28,7 +30,9 @@ typedef struct l1_write {
 
 /* A batch has at least one write, and no key twice. It lasts until the callback returns. */
 L1_API size_t l1_batch_count(const l1_batch *batch);
-L1_API const l1_write *l1_batch_get(const l1_batch *batch, size_t index); /* NULL past the end */
+
+/* One of its writes, or NULL past the end. */
+L1_API const l1_write *l1_batch_get(const l1_batch *batch, size_t index);
 
 /*
  * The origin will never take this write, so no retry will help. The reason is copied. A
@@ -63,6 +67,7 @@ L1_API l1_status l1_batch_fail(l1_batch *batch, const char *reason);
  */
 L1_API l1_status l1_source_put(l1_source *source, l1_bytes key, l1_bytes value);
 
+/* Choices for one put. */
 typedef struct l1_put_options {
     size_t size;
     uint64_t ttl_ms; /* default: the source's. Jitter still applies */
@@ -71,12 +76,12 @@ typedef struct l1_put_options {
      * deletes the key from the cache, so that the loader attaches them.
      */
     const l1_bytes *tags;
-    size_t tag_count;
+    size_t tag_count; /* at most L1_MAX_TAGS */
 } l1_put_options;
 
 #define L1_PUT_OPTIONS_INIT L1_SIZED_(l1_put_options)
 
-/* With choices for this call. `how` may be NULL. */
+/* l1_source_put with choices for this call. `how` may be NULL. */
 L1_API l1_status l1_source_put_with(l1_source *source, l1_bytes key, l1_bytes value,
                                     const l1_put_options *how);
 
@@ -100,9 +105,24 @@ L1_API l1_status l1_source_increment(l1_source *source, l1_bytes key, int64_t de
                                      int64_t *total);
 
 /*
+ * Adds to a counter without waiting, for paths that cannot afford a round trip. It needs gather_ms.
+ * The process keeps a sum for each key, and the source's gather thread gives each sum to
+ * l1_source_increment: every gather_ms, and for a flush or a close. Only then do reads see it and
+ * G7 cover it, so A PROCESS THAT IS KILLED LOSES ITS SUMS. After fork they stay the parent's.
+ *
+ * Nothing counts twice. A sum waits while Redis or the origin is down. One that is in doubt, such
+ * as the one in flight when Redis fails, or that its counter cannot take, is logged and dropped.
+ *
+ * Errors: L1_ERR_LIMITED (max_pending_writes keys, or 256 MiB, are waiting), L1_ERR_INVALID (also
+ * an overflow of the sum), L1_ERR_TOO_LARGE, L1_ERR_NO_MEMORY.
+ */
+L1_API l1_status l1_source_increment_later(l1_source *source, l1_bytes key, int64_t delta);
+
+/*
  * Returns L1_OK once every write that any process accepted before the call, or a newer one for its
  * key, is in the origin. The store callback runs on the flush thread meanwhile. A `timeout_ms` of 0
- * is the source's. A write-through source has nothing to flush.
+ * is the source's. A write-through source has nothing to flush. This process's gathered increments
+ * are sent first, and if a sum is dropped meanwhile, the call fails with the cause.
  *
  * Errors: L1_ERR_ORIGIN (all that is left has been set aside), L1_ERR_TIMEOUT, L1_ERR_UNAVAILABLE,
  * L1_ERR_AUTH, L1_ERR_SERVER, L1_ERR_NO_MEMORY, and L1_ERR_INVALID, also inside the store callback.
@@ -110,7 +130,7 @@ L1_API l1_status l1_source_increment(l1_source *source, l1_bytes key, int64_t de
  */
 L1_API l1_status l1_source_flush(l1_source *source, uint64_t timeout_ms);
 
-/* Of the whole fleet. */
+/* The pending writes of the whole fleet. */
 typedef struct l1_backlog {
     size_t size;
     uint64_t pending;   /* keys whose latest write is not known to be in the origin */
@@ -151,9 +171,9 @@ L1_API l1_status l1_source_retry_set_aside(l1_source *source, const l1_bytes *ke
 L1_API l1_status l1_load_add_tag(l1_load *load, l1_bytes tag);
 
 /*
- * Both are l1_source_invalidate for a group of keys, in steps that hold Redis up for about a
- * millisecond each. Loads and puts that are under way are not cached, and pending writes stay. They
- * block for up to `timeout_ms`; 0 is the source's. After a failure some keys may be left and
+ * l1_source_invalidate for the keys that have a tag, in steps that hold Redis up for about a
+ * millisecond each. Loads and puts that are under way are not cached, and pending writes stay. It
+ * blocks for up to `timeout_ms`; 0 is the source's. After a failure some keys may be left and
  * nothing is retried, so repeat the call. Errors are those of l1_del.
  *
  * A tag takes time in proportion to its keys. Redis must not evict its record: see l1_check_server.
@@ -161,8 +181,9 @@ L1_API l1_status l1_load_add_tag(l1_load *load, l1_bytes tag);
 L1_API l1_status l1_source_invalidate_tag(l1_source *source, l1_bytes tag, uint64_t timeout_ms);
 
 /*
- * A prefix is plain bytes, not a pattern, and may not be empty. It removes every string key that
- * starts with it, whoever wrote it, and takes time in proportion to all the keys in Redis.
+ * Like l1_source_invalidate_tag, for every string key that starts with a prefix, whoever wrote it.
+ * That is plain bytes, not a pattern, and may not be empty. It takes time in proportion to all the
+ * keys in Redis.
  */
 L1_API l1_status l1_source_invalidate_prefix(l1_source *source, l1_bytes prefix,
                                              uint64_t timeout_ms);

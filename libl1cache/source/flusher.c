@@ -262,5 +262,7 @@ l1_status l1_source_flush(l1_source *source, uint64_t timeout_ms)
         return status;
     if (flushed_here == source)
         return error_set(L1_ERR_INVALID, "a flush inside the store callback would wait for itself");
-    return flusher_drain(source, source_deadline(source, timeout_ms), false);
+    uint64_t deadline = source_deadline(source, timeout_ms);
+    status = gather_drain(source, deadline);
+    return status == L1_OK ? flusher_drain(source, deadline, false) : status;
 }

@@ -15,12 +15,19 @@ enum put_kind {
     PUT_COUNTER = 'c'
 };
 
+/* What came of an increment. */
+struct counting {
+    int64_t total;
+    bool may_have_counted; /* even if the call failed */
+};
+
 /* One call's write, checked. */
 struct put {
     l1_source *source;
     enum put_kind kind;
     l1_bytes key, value;
     l1_put_options options;
+    struct counting *counting; /* for PUT_COUNTER */
     struct companion_name companion;
 };
 

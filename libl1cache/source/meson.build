@@ -4,6 +4,7 @@ source_sources = files(
   'delivery.c',
   'filter.c',
   'flusher.c',
+  'gather.c',
   'groups.c',
   'guard.c',
   'intent.c',

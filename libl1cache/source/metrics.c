@@ -80,6 +80,8 @@ static const struct metric source_metrics[] = {
     SOURCE_COUNTER(store_failures, "Stores that failed or were rejected."),
     SOURCE_COUNTER(store_batches, "Calls of the store callback."),
     SOURCE_COUNTER(set_aside, "Writes that this process set aside."),
+    SOURCE_COUNTER(lost_sums, "Sums of gathered increments that may not have counted."),
+    SOURCE_GAUGE(gathered_sums, "Counters with increments that wait in this process."),
     SOURCE_GAUGE(queued_refreshes, "Refreshes waiting for a thread."),
     SOURCE_GAUGE(pending_invalidations, "Invalidations waiting for Redis."),
     SOURCE_GAUGE(pending_second_deletes, "Second deletes that are not due yet."),

@@ -44,12 +44,16 @@ static const char *fault_in(const l1_source_options *options)
         return "early_refresh_beta must be a positive number; L1_NO_EARLY_REFRESH turns it off";
     if (options->refresh_threads > MAX_REFRESH_THREADS)
         return "refresh_threads must be at most 1024";
-    if (options->refresh_threads != 0 && options->load == NULL && options->load_many == NULL)
+    bool has_loader = options->load != NULL || options->load_many != NULL;
+    if (options->refresh_threads != 0 && !has_loader)
         return "refresh_threads needs a loader";
     if (options->double_delete_ms > DAY_MS && options->double_delete_ms != L1_OFF)
         return "double_delete_ms must be at most a day";
     if (options->flush_batch_size > MAX_FLUSH_BATCH)
         return "flush_batch_size must be at most 10,000";
+    bool gathers = options->gather_ms != 0 && options->gather_ms != L1_OFF;
+    if (gathers && ((options->flags & L1_WRITE_BEHIND) == 0 || !has_loader))
+        return "gather_ms needs L1_WRITE_BEHIND and a loader";
     if ((options->flags & L1_WRITE_BEHIND) != 0)
         return options->store == NULL ? "L1_WRITE_BEHIND needs a store callback" : NULL;
     if ((options->flags & (L1_STALE_WHEN_DOWN | L1_ASSUME_NO_EVICTION)) != 0 ||
@@ -95,6 +99,7 @@ l1_status options_apply(l1_source *source)
     source->timeout = duration_of(options->timeout_ms, MILLISECOND);
     source->lease = duration_of(options->lease_ms, MILLISECOND);
     source->origin_lag = window_option(options->double_delete_ms);
+    source->gather_interval = window_option(options->gather_ms);
     if (options->close_timeout_ms == L1_OFF)
         options->close_timeout_ms = 0;
 

@@ -1,4 +1,6 @@
 /* The public writes of a source, and write-through. */
+#include "source/put.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -79,13 +81,14 @@ static l1_status check_put(struct put *put, const l1_put_options *how)
 }
 
 static l1_status run(l1_source *source, enum put_kind kind, l1_bytes key, l1_bytes value,
-                     const l1_put_options *how, int64_t *total)
+                     const l1_put_options *how, struct counting *counting)
 {
     struct put put;
     put.source = source;
     put.kind = kind;
     put.key = key;
     put.value = value;
+    put.counting = counting;
     l1_status status = source_use(source);
     if (status == L1_OK)
         status = check_put(&put, how);
@@ -93,7 +96,7 @@ static l1_status run(l1_source *source, enum put_kind kind, l1_bytes key, l1_byt
         return status;
     if (!companion_name_init(&put.companion, key))
         return L1_ERR_NO_MEMORY;
-    status = source_has(source, L1_WRITE_BEHIND) ? write_behind(&put, total) : write_through(&put);
+    status = source_has(source, L1_WRITE_BEHIND) ? write_behind(&put) : write_through(&put);
     companion_name_destroy(&put.companion);
     if (status == L1_OK && source->cache->keeps_own_writes && put_is_cached(&put))
         read_back(source, key);
@@ -117,6 +120,13 @@ l1_status l1_source_delete_from_origin(l1_source *source, l1_bytes key)
     return run(source, PUT_DELETE, key, WORD(""), NULL, NULL);
 }
 
+l1_status put_increment(l1_source *source, l1_bytes key, int64_t delta, struct counting *counting)
+{
+    char digits[sizeof "-9223372036854775808"];
+    (void)snprintf(digits, sizeof digits, "%" PRId64, delta);
+    return run(source, PUT_COUNTER, key, l1_str(digits), NULL, counting);
+}
+
 l1_status l1_source_increment(l1_source *source, l1_bytes key, int64_t delta, int64_t *total)
 {
     l1_status status = backlog_require(source);
@@ -125,7 +135,9 @@ l1_status l1_source_increment(l1_source *source, l1_bytes key, int64_t delta, in
     if (!source_has_loader(source))
         return error_set(L1_ERR_INVALID, "source \"%s\" has no loader to start a counter from",
                          source->name);
-    char digits[sizeof "-9223372036854775808"];
-    (void)snprintf(digits, sizeof digits, "%" PRId64, delta);
-    return run(source, PUT_COUNTER, key, l1_str(digits), NULL, total);
+    struct counting counting = {0};
+    status = put_increment(source, key, delta, &counting);
+    if (status == L1_OK && total != NULL)
+        *total = counting.total;
+    return status;
 }

@@ -16,6 +16,8 @@ static void for_each_condition(l1_source *source, void (*apply)(pthread_cond_t *
     apply(&source->second_deletes.changed);
     apply(&source->flusher.woken);
     apply(&source->flusher.progressed);
+    apply(&source->gather.wanted);
+    apply(&source->gather.round_ended);
     apply(&source->replicas.round_ended);
 }
 
@@ -59,6 +61,7 @@ static void forget_parents_work(l1_source *source)
     source->backlog.server_is_safe = false;
     invalidations_drop(source);
     second_deletes_drop(&source->second_deletes);
+    gather_drop(&source->gather);
     pthread_mutex_unlock(&source->lock);
 }
 
@@ -96,6 +99,7 @@ static void destroy(l1_source *source)
     for_each_condition(source, wake_all);
     pthread_mutex_unlock(&source->lock);
     workers_stop(source);
+    gather_close(source);
     refresher_drop_all(source);
     invalidations_close(source);
     outage_review(source, true);
@@ -155,6 +159,8 @@ void l1_source_close(l1_source *source)
     forget_parents_work(source);
     uint64_t patience = duration_of(source->options.close_timeout_ms, MILLISECOND);
     source->close_by = time_after(clock_now(), patience);
+    if (patience != 0)
+        gather_drain(source, source->close_by); /* gather_close reports what is left */
     if (source_has(source, L1_WRITE_BEHIND) && !heirloom_is_dormant(&source->heirloom) &&
         patience != 0 && flusher_drain(source, source->close_by, true) != L1_OK)
         log_line(source->cache->settings.log, L1_LOG_WARNING,

@@ -8,6 +8,7 @@
 #include "source/backlog.h"
 #include "source/filter.h"
 #include "source/flusher.h"
+#include "source/gather.h"
 #include "source/guard.h"
 #include "source/replicas.h"
 #include "source/second_delete.h"
@@ -36,6 +37,7 @@ enum source_count {
     COUNT_STORE_FAILURES,
     COUNT_STORE_BATCHES,
     COUNT_SET_ASIDE,
+    COUNT_LOST_SUMS,
     COUNT_KINDS
 };
 
@@ -56,6 +58,7 @@ struct l1_source {
     char *name;                /* escaped, for messages */
     char *key_prefix, *rate_key;
     uint64_t ttl, stale, stale_if_error, slow, negative_ttl, timeout, lease, origin_lag;
+    uint64_t gather_interval;
     struct filter filter;
     struct heirloom heirloom;
     unsigned depth; /* the fork_depth of the process whose work it holds */
@@ -84,6 +87,7 @@ struct l1_source {
     uint64_t next_warning_at;
     struct second_deletes second_deletes;
     struct flusher flusher;
+    struct gather gather;
     struct replicas replicas;
     struct tags tags;
 

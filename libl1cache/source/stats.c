@@ -90,6 +90,7 @@ l1_source_stats stats_of_source(const l1_source *source)
         .store_failures = total(source, COUNT_STORE_FAILURES),
         .store_batches = total(source, COUNT_STORE_BATCHES),
         .set_aside = total(source, COUNT_SET_ASIDE),
+        .lost_sums = total(source, COUNT_LOST_SUMS),
         .backlog = counter_get(&source->backlog.seen_pending),
         .backlog_set_aside = counter_get(&source->backlog.seen_set_aside),
         .backlog_age_ms = counter_get(&source->backlog.seen_age_ms),
@@ -101,6 +102,7 @@ l1_source_stats stats_of_source(const l1_source *source)
         stats.queued_refreshes = source->refresh_count;
         stats.pending_invalidations = source->pending_count;
         stats.pending_second_deletes = source->second_deletes.count;
+        stats.gathered_sums = source->gather.count;
     }
     return stats;
 }

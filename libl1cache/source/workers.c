@@ -8,7 +8,7 @@
 /* A lease is then renewed at half its length, at the latest. */
 #define CHECKS_PER_LEASE 4
 
-#define MAX_SINGLE_WORKERS 3
+#define MAX_SINGLE_WORKERS 4
 
 struct worker {
     const char *name;
@@ -63,6 +63,8 @@ l1_status workers_plan(l1_source *source)
              .name = "l1cache-delete", .run = second_deletes_run, .stop = second_deletes_stop});
     plan(source, source_has(source, L1_WRITE_BEHIND),
          (struct worker){.name = "l1cache-flush", .run = flusher_run});
+    plan(source, source->gather_interval != 0,
+         (struct worker){.name = "l1cache-gather", .run = gather_run});
     for (size_t i = 0; i < source->options.refresh_threads; i++)
         plan(source, true, (struct worker){.name = "l1cache-refresh", .run = refresher_run});
     return L1_OK;

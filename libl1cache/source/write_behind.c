@@ -124,6 +124,10 @@ static l1_status attempt(const struct put *put, struct start start, uint64_t dea
     if (status != L1_OK)
         return status;
     status = record(put, is_one_step ? NULL : &intent, start, deadline, reply);
+    /* A server that is full or read-only refuses the script before it has changed anything. */
+    if (put->counting != NULL)
+        put->counting->may_have_counted =
+            status == L1_OK ? is_accepted(*reply) : status != L1_ERR_SERVER;
     if (!is_one_step && status_is_outage(status)) {
         /* The backlog may have the write all the same, and then the cached value is old. */
         struct error failure = *error_of_thread();
@@ -238,7 +242,7 @@ static l1_status explain(const struct put *put, enum verdict verdict)
                                           : "has a value that is not a 64-bit decimal integer");
 }
 
-l1_status write_behind(const struct put *put, int64_t *total)
+l1_status write_behind(const struct put *put)
 {
     l1_source *source = put->source;
     uint64_t deadline = outage_deadline(source, NEVER);
@@ -258,8 +262,8 @@ l1_status write_behind(const struct put *put, int64_t *total)
         status = explain(put, verdict_of(reply));
     if (status == L1_OK && source->options.min_replicas != 0)
         status = replicas_confirm(source, reply->request.session, deadline);
-    if (status == L1_OK && total != NULL)
-        *total = strtoll(query_text(reply, REPLY_TEXT).data, NULL, 10);
+    if (status == L1_OK && put->counting != NULL)
+        put->counting->total = strtoll(query_text(reply, REPLY_TEXT).data, NULL, 10);
     query_release(reply);
     return status;
 }

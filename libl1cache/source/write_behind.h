@@ -5,6 +5,6 @@
 #include "source/intent.h"
 
 /* `total` is for a counter, and may be NULL. */
-l1_status write_behind(const struct put *put, int64_t *total);
+l1_status write_behind(const struct put *put);
 
 #endif

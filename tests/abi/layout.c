@@ -97,7 +97,8 @@ const struct layout source_options_layout = LAYOUT(
     AT(thread_stop, 160, 8), AT(filter_keys, 168, 8), AT(filter_error_rate, 176, 8),
     AT(key_prefix, 184, 8), AT(double_delete_ms, 192, 8), AT(close_timeout_ms, 200, 8),
     AT(flush_batch_size, 208, 4), AT(flush_interval_ms, 216, 8), AT(max_pending_writes, 224, 8),
-    AT(max_store_attempts, 232, 4), AT(min_replicas, 236, 4));
+    AT(max_store_attempts, 232, 4), AT(min_replicas, 236, 4),
+    AT(gather_ms, 240, 8));
 #undef TYPE
 
 #define TYPE l1_source_stats
@@ -109,7 +110,8 @@ const struct layout source_stats_layout = LAYOUT(
     AT(stores, 112, 8), AT(store_failures, 120, 8), AT(store_batches, 128, 8),
     AT(set_aside, 136, 8), AT(pending_second_deletes, 144, 8), AT(backlog, 152, 8),
     AT(backlog_set_aside, 160, 8), AT(backlog_age_ms, 168, 8), AT(l1_hits, 176, 8),
-    AT(redis_hits, 184, 8), AT(breaker_open, 192, 8), AT(load_latency, 200, 192));
+    AT(redis_hits, 184, 8), AT(breaker_open, 192, 8), AT(load_latency, 200, 192),
+    AT(gathered_sums, 392, 8), AT(lost_sums, 400, 8));
 #undef TYPE
 
 #define TYPE l1_write

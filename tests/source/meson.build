@@ -12,6 +12,7 @@ source_behaviours = [
   'filter',
   'flushing',
   'forking',
+  'gathering',
   'interrupted_writes',
   'invalidation',
   'leases',
