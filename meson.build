@@ -29,5 +29,6 @@ subdir('libl1cache')
 subdir('tests/support')
 if not get_option('store_only')
   subdir('bench')
+  subdir('docs/examples/catalogue')
 endif
 subdir('tests')
