@@ -45,7 +45,7 @@ if not get_option('store_only')
     ],
     'commands': commands_behaviours,
     'services': services_behaviours,
-    'redis': ['addresses', 'protocol', 'reconnection', 'refusals'],
+    'redis': ['addresses', 'bursts', 'protocol', 'reconnection', 'refusals'],
     'topology': topology_behaviours,
     'source': source_behaviours,
     'loop': loop_behaviours,
