@@ -80,7 +80,7 @@ typedef enum l1_status {
     L1_ERR_UNAVAILABLE = -4, /* Redis cannot be reached */
     L1_ERR_AUTH = -5,        /* wrong or missing credentials, or a missing ACL permission */
     L1_ERR_SERVER = -6,      /* an error reply such as WRONGTYPE, or an unsuitable server */
-    L1_ERR_TOO_LARGE = -7,   /* a key or value is longer than L1_MAX_LEN */
+    L1_ERR_TOO_LARGE = -7,   /* a key, value, batch, command or reply is past its limit */
     L1_ERR_ORIGIN = -8,      /* a source's loader failed */
     L1_ERR_LIMITED = -9,     /* refused by a rate, concurrency or queue limit */
     L1_ERR_CANCELLED = -10   /* the program cancelled a call on an event loop */
@@ -97,6 +97,9 @@ L1_API const char *l1_last_error(void);
 
 /* The longest key or value that a call accepts, which is also Redis's default limit. */
 #define L1_MAX_LEN ((size_t)512 * 1024 * 1024)
+
+/* The most keys in one call. With more, the whole call fails with L1_ERR_TOO_LARGE. */
+#define L1_MAX_BATCH ((size_t)16 * 1024 * 1024)
 
 /* For a duration: without end. */
 #define L1_FOREVER UINT64_MAX
@@ -205,7 +208,8 @@ typedef struct l1_options {
      *
      * Parameters follow as ?NAME=VALUE&NAME=VALUE: db; for TLS ca_file, cert_file, key_file,
      * server_name and verify=none; for the Sentinels themselves sentinel_user, sentinel_password
-     * and sentinel_tls=yes or no. Default: redis://127.0.0.1:6379.
+     * and sentinel_tls=yes or no. docs/operations.md lists the forms of other clients that work
+     * too. Default: redis://127.0.0.1:6379.
      */
     const char *url;
     uint32_t flags; /* one tracking mode at most, and any of the other flags for l1_options */
