@@ -6,7 +6,7 @@ library_args = cc.get_supported_arguments(
   '-fno-tree-slp-vectorize', # it spends three instructions of a hit to save one store
   '-Wno-tsan', # fences are used only beside atomics that ThreadSanitizer does understand
 )
-system_deps = [threads, cc.find_library('dl', required: false), xxhash_headers]
+system_deps = [threads, cc.find_library('dl', required: false)]
 
 store_sources = files(
   'base/clock.c',
@@ -100,11 +100,12 @@ subdir('source')
 subdir('loop')
 
 sources = store_sources
-deps = system_deps
+deps = system_deps + xxhash_headers
 if not get_option('store_only')
   sources += [client_sources, source_sources, loop_sources]
   sources += files(openssl.found() ? 'redis/tls_openssl.c' : 'redis/tls_absent.c')
-  deps += [hiredis, openssl, cc.find_library('m'), ck.partial_dependency(compile_args: true)]
+  system_deps += [openssl, cc.find_library('m')]
+  deps += [system_deps, hiredis, ck.partial_dependency(compile_args: true)]
 endif
 
 # Compiled once. Tests and benchmarks link this to reach what the library hides.
@@ -140,7 +141,7 @@ sealed = custom_target('l1cache-sealed',
 
 l1cache = library('l1cache', sealed,
   link_language: 'c',
-  dependencies: deps,
+  dependencies: [system_deps, hiredis_library], # not those of which it uses only headers
   link_args: [
     # A thread that has read from a cache runs our code when it exits, even after dlclose.
     '-Wl,-z,nodelete',
@@ -150,6 +151,7 @@ l1cache = library('l1cache', sealed,
   version: meson.project_version(),
   soversion: 0, # changes only if a program that was built against a release stops working
   install: true,
+  install_rpath: get_option('bundle_hiredis') ? '$ORIGIN' : '',
 )
 l1cache_dep = declare_dependency(link_with: l1cache, include_directories: public_include)
 meson.override_dependency('l1cache', l1cache_dep)
@@ -158,9 +160,4 @@ meson.override_dependency('l1cache', l1cache_dep)
 l1cache_url_dep = declare_dependency(
   sources: files('base/error.c', 'redis/address.c', 'redis/url.c', 'redis/url_parameters.c'),
   include_directories: [public_include, private_include],
-)
-
-import('pkgconfig').generate(l1cache,
-  name: 'l1cache',
-  description: 'An in-process cache in front of Redis, kept coherent by CLIENT TRACKING',
 )

@@ -1,4 +1,4 @@
-cmocka = dependency('cmocka', required: get_option('tests'))
+cmocka = dependency('cmocka', required: tests_wanted)
 if not cmocka.found()
   subdir_done()
 endif

@@ -10,12 +10,11 @@ if get_option('b_sanitize') == 'none' and get_option('default_library') == 'both
     depends: with_redis,
     env: {
       'BUILD_ROOT': meson.project_build_root(),
-      'COMPILER': ' '.join(cc.cmd_array()),
-      'HIREDIS_LIBDIR': hiredis.get_variable(pkgconfig: 'libdir'),
-      'HIREDIS_PC_DIR': hiredis.get_variable(pkgconfig: 'pcfiledir'),
+      'CC': ' '.join(cc.cmd_array()),
+      'HIREDIS_LIBDIR': hiredis_package.get_variable(pkgconfig: 'libdir'),
+      'HIREDIS_PC_DIR': hiredis_package.get_variable(pkgconfig: 'pcfiledir'),
       'LIBDIR': get_option('prefix') / get_option('libdir'),
       'PREFIX': get_option('prefix'),
-      'SOURCE_ROOT': meson.project_source_root(),
       'WITH_REDIS': with_redis.full_path(),
     },
   )

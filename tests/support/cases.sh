@@ -9,7 +9,7 @@ run_cases() {
         # As the condition of an `if`, the subshell would ignore set -e.
         (
             set -eE -o pipefail
-            trap 'echo "failed at line $LINENO: $BASH_COMMAND" >&2' ERR
+            trap '((BASH_SUBSHELL > 1)) || echo "failed at line $LINENO: $BASH_COMMAND" >&2' ERR
             "$case"
         )
         status=$?
