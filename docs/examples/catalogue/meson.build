@@ -1,6 +1,6 @@
 catalogue_needs = []
 foreach name : ['libmicrohttpd', 'libcjson', 'sqlite3']
-  found = dependency(name, required: get_option('tests').enabled(), include_type: 'system')
+  found = dependency(name, required: tests_wanted.enabled(), include_type: 'system')
   if not found.found()
     subdir_done()
   endif
@@ -17,5 +17,5 @@ catalogue = executable('catalogue',
   'server.c',
   'settings.c',
   dependencies: [l1cache_dep, threads, catalogue_needs],
-  build_by_default: not get_option('tests').disabled(),
+  build_by_default: not tests_wanted.disabled(),
 )
