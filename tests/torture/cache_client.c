@@ -47,7 +47,7 @@ static void change_and_read(worker *self)
     read_key(self, key);
 }
 
-static bool is_in_turmoil(void)
+bool is_in_turmoil(void)
 {
     return past->phase != AUDIT && !past->violated;
 }
@@ -107,16 +107,24 @@ static void meet(_Atomic unsigned *arrived, unsigned client)
         ;
 }
 
-static void open_cache(worker *self)
+void open_cache(worker *self, l1_options options)
 {
-    l1_options options = L1_OPTIONS_INIT;
+    options.size = sizeof options;
     options.url = past->urls[self->client];
-    options.flags = past->plan.cache_flags | L1_OPEN_OFFLINE;
+    options.flags |= past->plan.cache_flags | L1_OPEN_OFFLINE;
     options.max_memory = past->plan.max_memory;
     options.max_staleness_ms = past->plan.staleness_ms;
     options.timeout_ms = past->plan.timeout_ms;
     if (l1_open(&options, &self->cache) != L1_OK)
         errx(EXIT_FAILURE, "cannot open a cache: %s", l1_last_error());
+}
+
+void close_client(worker *self)
+{
+    publish_tallies(self);
+    l1_source_close(self->through);
+    l1_source_close(self->behind);
+    l1_close(self->cache);
 }
 
 static void run_workers(const worker *model)
@@ -136,7 +144,7 @@ static void run_workers(const worker *model)
 void run_cache_client(unsigned client)
 {
     worker self = {.client = client, .random = past->plan.seed + ((uint64_t)client << 40)};
-    open_cache(&self);
+    open_cache(&self, (l1_options){0});
     open_sources(&self);
     if (past->phase == STAMPEDE) {
         for (uint64_t start_ms = now_ms(); !sync_cache(&self) && keep_waiting(start_ms);)
@@ -153,8 +161,5 @@ void run_cache_client(unsigned client)
             violation("client %u did not recover, or was starved of CPU: %s", client,
                       l1_last_error());
     }
-    publish_tallies(&self);
-    l1_source_close(self.through);
-    l1_source_close(self.behind);
-    l1_close(self.cache);
+    close_client(&self);
 }

@@ -201,7 +201,7 @@ static bool restart(stage *self)
 
 static bool pause_client(stage *self)
 {
-    pid_t client = self->clients[draw(&self->random, CACHE_CLIENTS)];
+    pid_t client = self->clients[draw(&self->random, past->plan.soaks ? 1 : CACHE_CLIENTS)];
     kill(client, SIGSTOP);
     linger(self);
     kill(client, SIGCONT);
@@ -222,6 +222,7 @@ enum {
     NEEDS_ONE_SERVER = 1 << 2,
     NEEDS_CLUSTER = 1 << 3,
     NEEDS_FAILOVERS = 1 << 4,
+    NEEDS_MORTAL_CLIENTS = 1 << 5,
     MAX_LOGGED = 256
 };
 
@@ -248,7 +249,7 @@ static const fault faults[] = {
     {"server flushed", flush, 4, NEEDS_WIPES},
     {"server restarted", restart, 4, NEEDS_WIPES | NEEDS_ONE_SERVER},
     {"client paused", pause_client, 3, 0},
-    {"client killed", replace_client, 1, 0},
+    {"client killed", replace_client, 1, NEEDS_MORTAL_CLIENTS},
     {"slot moved", move_slot, 8, NEEDS_CLUSTER},
     {"slot seized", lose_slot, 4, NEEDS_CLUSTER | NEEDS_WIPES},
     {"planned failover", hand_over, 1, NEEDS_FAILOVERS},
@@ -267,6 +268,7 @@ static size_t pick_fault(stage *self)
 {
     deployment_shape shape = self->servers->plan.shape;
     unsigned at_hand = (self->proxy ? NEEDS_PROXY : 0U) | (past->plan.wipes ? NEEDS_WIPES : 0U) |
+                       (past->plan.soaks ? 0U : NEEDS_MORTAL_CLIENTS) |
                        (shape == SHAPE_SINGLE ? NEEDS_ONE_SERVER : 0U) |
                        (shape == SHAPE_CLUSTER ? NEEDS_CLUSTER : 0U) |
                        (shape != SHAPE_SINGLE && !self->keeps_roles ? NEEDS_FAILOVERS : 0U);

@@ -1,6 +1,6 @@
 /* Checks the guarantees against a history of random calls under random faults. */
+#include "soak.h"
 #include "stage.h"
-#include "worker.h"
 
 #include "wait.h"
 
@@ -26,12 +26,14 @@ static const char usage[] =
     "  --round-ms N     How long a round starts new faults (default 3000)\n"
     "  --seed N         Of the first round; the next has N + 1 (default: from the clock)\n"
     "  --topology NAME  Only single, cluster or sentinel, or tls, tls-cluster or tls-sentinel\n"
-    "  --no-failovers   Leave out the faults that take seconds\n";
+    "  --no-failovers   Leave out the faults that take seconds\n"
+    "  --soak           Instead, one round of --seconds (default 1200) with one client, which\n"
+    "                   uses ever-new keys and must not grow in memory, threads or descriptors\n";
 
 typedef struct choices {
     uint64_t seconds, rounds, round_ms, seed;
     unsigned topology;
-    bool keeps_roles;
+    bool keeps_roles, soaks;
     uint64_t client, history_fd; /* for a process that the program starts itself */
 } choices;
 
@@ -62,13 +64,18 @@ static unsigned parse_topology(const char *text)
 
 static choices parse_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"seconds", required_argument, NULL, 'n'},  {"rounds", required_argument, NULL, 'n'},
-        {"round-ms", required_argument, NULL, 'n'}, {"seed", required_argument, NULL, 'n'},
-        {"client", required_argument, NULL, 'n'},   {"history", required_argument, NULL, 'n'},
-        {"topology", required_argument, NULL, 't'}, {"no-failovers", no_argument, NULL, 'k'},
-        {"help", no_argument, NULL, 'h'},           {0}};
-    choices chosen = {.seconds = 300,
+    static const struct option options[] = {{"seconds", required_argument, NULL, 'n'},
+                                            {"rounds", required_argument, NULL, 'n'},
+                                            {"round-ms", required_argument, NULL, 'n'},
+                                            {"seed", required_argument, NULL, 'n'},
+                                            {"client", required_argument, NULL, 'n'},
+                                            {"history", required_argument, NULL, 'n'},
+                                            {"topology", required_argument, NULL, 't'},
+                                            {"no-failovers", no_argument, NULL, 'k'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"soak", no_argument, NULL, 's'},
+                                            {0}};
+    choices chosen = {.seconds = UINT64_MAX,
                       .rounds = UINT64_MAX,
                       .round_ms = 3000,
                       .seed = (uint64_t)time(NULL) % 1000000 * 1000,
@@ -83,6 +90,8 @@ static choices parse_arguments(int argc, char **argv)
             chosen.topology = parse_topology(optarg);
         } else if (kind == 'k') {
             chosen.keeps_roles = true;
+        } else if (kind == 's') {
+            chosen.soaks = true;
         } else {
             fputs(usage, kind == 'h' ? stdout : stderr);
             exit(kind == 'h' ? EXIT_SUCCESS : EXIT_USAGE);
@@ -90,6 +99,12 @@ static choices parse_arguments(int argc, char **argv)
     }
     if (optind < argc)
         errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+    if (chosen.seconds == UINT64_MAX)
+        chosen.seconds = chosen.soaks ? 1200 : 300;
+    if (chosen.soaks) {
+        chosen.rounds = 1;
+        chosen.round_ms = chosen.seconds * 1000;
+    }
     return chosen;
 }
 
@@ -118,8 +133,8 @@ static void add_round(totals *sum, const round_plan *plan, const round_outcome *
     if (outcome->violated || outcome->servers_failed)
         print_round_faults();
     if (outcome->violated)
-        printf("  repeat with: ./dev torture --seed %" PRIu64 " --topology %s --rounds 1\n",
-               plan->seed, topologies[plan->topology].name);
+        printf("  repeat with: ./dev torture --seed %" PRIu64 " --topology %s %s\n", plan->seed,
+               topologies[plan->topology].name, plan->soaks ? "--soak" : "--rounds 1");
 }
 
 static void print_totals(const totals *sum)
@@ -142,7 +157,8 @@ static int direct(const choices *chosen)
     totals sum = {0};
     for (uint64_t start_ms = now_ms(); !interrupted && sum.rounds < chosen->rounds &&
                                        now_ms() - start_ms < chosen->seconds * 1000;) {
-        round_plan plan = plan_round(chosen->seed + sum.rounds, chosen->topology);
+        round_plan plan =
+            (chosen->soaks ? plan_soak : plan_round)(chosen->seed + sum.rounds, chosen->topology);
         plan_print(&plan);
         if (running != plan.topology) {
             deployment_stop(&servers);
@@ -169,6 +185,8 @@ int main(int argc, char **argv)
     history_attach((int)chosen.history_fd);
     if (chosen.client == PLAIN_CLIENT)
         run_plain_client();
+    else if (past->plan.soaks)
+        run_soak_client();
     else
         run_cache_client((unsigned)chosen.client);
     return EXIT_SUCCESS;

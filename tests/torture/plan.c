@@ -68,6 +68,16 @@ round_plan plan_round(uint64_t seed, unsigned chosen_topology)
     return plan;
 }
 
+round_plan plan_soak(uint64_t seed, unsigned chosen_topology)
+{
+    round_plan plan = plan_round(seed, chosen_topology);
+    plan.cache_flags |= L1_KEEP_OWN_WRITES | L1_REFILL_HOT_KEYS;
+    plan.source_flags = 0;
+    plan.max_memory = 256 << 10;
+    plan.wipes = plan.soaks = true;
+    return plan;
+}
+
 void plan_print(const round_plan *plan)
 {
     printf("seed %" PRIu64 ": %s", plan->seed, topologies[plan->topology].name);

@@ -30,10 +30,13 @@ typedef struct round_plan {
     uint64_t source_ttl_ms;
     unsigned reads_per_write;
     bool wipes; /* Redis may be flushed or restarted */
+    bool soaks; /* one client that is never killed, and is watched for growth */
 } round_plan;
 
 /* A `chosen_topology` of TOPOLOGY_COUNT leaves that to the seed as well. */
 round_plan plan_round(uint64_t seed, unsigned chosen_topology);
+
+round_plan plan_soak(uint64_t seed, unsigned chosen_topology);
 
 void plan_print(const round_plan *plan);
 

@@ -12,6 +12,7 @@
 
 enum {
     LONGEST_CALM_US = 150000,
+    LONGEST_SOAK_CALM_US = 1500000,
     CLIENTS_PATIENCE_MS = 3 * PATIENCE_MS
 };
 
@@ -106,8 +107,9 @@ round_outcome run_round(deployment *servers, const round_plan *plan, uint64_t du
                   .history_fd = history_create(plan),
                   .random = plan->seed << 20,
                   .keeps_roles = keeps_roles};
+    unsigned client_count = plan->soaks ? 1 : CLIENT_COUNT;
     give_directions(&self);
-    for (unsigned client = 0; client < CLIENT_COUNT; client++)
+    for (unsigned client = 0; client < client_count; client++)
         start_client(&self, client);
     judge_stampede();
     past->phase = TURMOIL;
@@ -115,11 +117,11 @@ round_outcome run_round(deployment *servers, const round_plan *plan, uint64_t du
     forget_round_faults();
     for (uint64_t start_ms = now_ms();
          in_order && !past->violated && now_ms() - start_ms < duration_ms;) {
-        usleep(draw(&self.random, LONGEST_CALM_US));
+        usleep(draw(&self.random, plan->soaks ? LONGEST_SOAK_CALM_US : LONGEST_CALM_US));
         in_order = strike(&self) && has_primary(servers);
     }
     past->phase = AUDIT;
-    for (unsigned client = 0; client < CLIENT_COUNT; client++)
+    for (unsigned client = 0; client < client_count; client++)
         (in_order ? await_client : kill_client)(&self, client);
     if (self.proxy)
         proxy_stop(self.proxy);

@@ -12,12 +12,18 @@ typedef struct worker {
     l1_cache *cache;
     l1_loop *loop;
     l1_source *through, *behind;
+    bool has_tags; /* in the soak, where `through` otherwise has a filter */
     uint64_t tallies[TALLY_KINDS];
 } worker;
 
 /* The whole life of a client process. */
 void run_cache_client(unsigned client);
 void run_plain_client(void);
+
+/* With the plan's settings added to `options`. Exits on failure. */
+void open_cache(worker *self, l1_options options);
+void close_client(worker *self);
+bool is_in_turmoil(void);
 
 /* Half of all calls go to a family's first few keys. */
 unsigned pick_key(worker *self, key_family family);
