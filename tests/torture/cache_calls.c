@@ -1,10 +1,9 @@
-/* Strings, hashes and syncs, through a cache. */
+/* Strings, commands and syncs, through a cache. */
 #include "worker.h"
 
 #include "unit.h"
 
-/* The reply is a string, a map that has the field, or an array with an element for each read. */
-static bool finish_command(worker *self, const read_record *reads, size_t count, l1_value *reply)
+bool finish_command(worker *self, const read_record *reads, size_t count, l1_value *reply)
 {
     bool answered = false;
     for (size_t i = 0; i < count; i++) {
@@ -12,7 +11,7 @@ static bool finish_command(worker *self, const read_record *reads, size_t count,
         const l1_reply *part = l1_reply_of(reply);
         if (l1_reply_type_of(part) == L1_REPLY_MAP)
             part = l1_reply_find(part, FIELD);
-        else if (l1_reply_type_of(part) == L1_REPLY_ARRAY)
+        else if (l1_reply_type_of(part) == L1_REPLY_ARRAY || l1_reply_type_of(part) == L1_REPLY_SET)
             part = l1_reply_at(part, i);
         l1_bytes bytes = l1_reply_bytes(part);
         if (answered)
@@ -22,7 +21,7 @@ static bool finish_command(worker *self, const read_record *reads, size_t count,
     return answered;
 }
 
-static bool read_by_command(worker *self, unsigned key, const l1_bytes *words, size_t count)
+bool read_by_command(worker *self, unsigned key, const l1_bytes *words, size_t count)
 {
     l1_value reply;
     read_record read = read_begin(self->client, words[0].data, key);
@@ -40,14 +39,29 @@ static bool read_strings(worker *self, unsigned key, bool by_command)
         l1_command(self->cache, words, COUNT_OF(words), values);
         return finish_command(self, reads, BATCH_SIZE, values);
     }
-    l1_status status = l1_mget(self->cache, words + 1, BATCH_SIZE, values);
-    for (size_t i = 0; i < BATCH_SIZE; i++)
-        finish_read(self, &reads[i], &values[i]);
-    return status == L1_OK;
+    if (draw(&self->random, 2))
+        l1_mget(self->cache, words + 1, BATCH_SIZE, values);
+    else
+        l1_mget_with(self->cache, words + 1, BATCH_SIZE, pick_read_options(self), values);
+    return finish_batch(self, reads, values);
+}
+
+static void peek_strings(worker *self)
+{
+    read_record reads[BATCH_SIZE];
+    l1_bytes names[BATCH_SIZE];
+    l1_value values[BATCH_SIZE];
+    begin_batch(self, "l1_mpeek", pick_key(self, STRINGS), reads, names);
+    l1_mpeek(self->cache, names, BATCH_SIZE, values);
+    finish_batch(self, reads, values);
 }
 
 void peek_string(worker *self)
 {
+    if (draw(&self->random, 16) == 0) {
+        peek_strings(self);
+        return;
+    }
     l1_value value;
     read_record read = read_begin(self->client, "l1_peek", pick_key(self, STRINGS));
     l1_peek(self->cache, key_name(read.key), &value);
@@ -68,20 +82,10 @@ bool read_string(worker *self, unsigned key)
         l1_prefetch(self->cache, &name, 1);
     l1_value value;
     read_record read = read_begin(self->client, "l1_get", key);
-    l1_get(self->cache, name, &value);
-    return finish_read(self, &read, &value);
-}
-
-bool read_hash(worker *self, unsigned key)
-{
-    unsigned choice = draw(&self->random, 4);
-    if (choice < 2) {
-        l1_bytes words[] = {l1_str(choice ? "HMGET" : "HGETALL"), key_name(key), FIELD};
-        return read_by_command(self, key, words, 2 + choice);
-    }
-    l1_value value;
-    read_record read = read_begin(self->client, "l1_hget", key);
-    l1_hget(self->cache, key_name(key), FIELD, &value);
+    if (choice == 5)
+        l1_get_with(self->cache, name, pick_read_options(self), &value);
+    else
+        l1_get(self->cache, name, &value);
     return finish_read(self, &read, &value);
 }
 
@@ -147,9 +151,16 @@ static void set_string(worker *self, unsigned key)
         return;
     char buffer[VALUE_SIZE];
     l1_bytes words[] = {l1_str("SET"), key_name(key), value_of(write, buffer)};
-    finish_write(self, write,
-                 by_command ? run_command(self, words, 3)
-                            : l1_set(self->cache, words[1], words[2], ttl_ms));
+    l1_write_options how = {.size = sizeof how,
+                            .flags = draw(&self->random, 2) ? L1_SET_NX : L1_SET_XX,
+                            .ttl_ms = ttl_ms};
+    l1_status status = by_command ? run_command(self, words, 3)
+                       : draw(&self->random, 4) == 0
+                           ? l1_set_with(self->cache, words[1], words[2], &how)
+                           : l1_set(self->cache, words[1], words[2], ttl_ms);
+    if (status == L1_NOT_STORED)
+        write->effect = NOT_BEGUN;
+    finish_write(self, write, status);
 }
 
 void write_string(worker *self, unsigned key)
@@ -163,24 +174,19 @@ void write_string(worker *self, unsigned key)
         set_string(self, key);
 }
 
-void write_hash(worker *self, unsigned key)
+void write_collection(worker *self, unsigned key)
 {
     if (pick_effect(self) == REMOVES) {
         remove_key(self, key);
         return;
     }
-    bool by_script = draw(&self->random, 4) == 0;
-    write_record *write = write_begin(self->client, by_script ? "EVAL" : "HSET", key, STORES, 0);
+    write_record *write = write_begin(self->client, "HSET or EVAL", key, STORES, 0);
     if (!write)
         return;
     char buffer[VALUE_SIZE];
-    l1_bytes value = value_of(write, buffer);
-    l1_bytes plain[] = {l1_str("HSET"), key_name(key), FIELD, value};
-    l1_bytes script[] = {l1_str("EVAL"), l1_str("return redis.call('HSET', KEYS[1], 'f', ARGV[1])"),
-                         l1_str("1"), key_name(key), value};
-    finish_write(self, write,
-                 by_script ? run_command(self, script, COUNT_OF(script))
-                           : run_command(self, plain, COUNT_OF(plain)));
+    l1_bytes words[MAX_WORDS];
+    size_t count = replacing_command(self, key, value_of(write, buffer), words);
+    finish_write(self, write, run_command(self, words, count));
 }
 
 bool sync_cache(worker *self)

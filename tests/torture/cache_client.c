@@ -19,7 +19,7 @@ static bool read_key(worker *self, unsigned key)
 {
     if (family_of(key) == STRINGS)
         return read_string(self, key);
-    return family_of(key) == HASHES ? read_hash(self, key) : read_row(self, key);
+    return family_of(key) == COLLECTIONS ? read_collection(self, key) : read_row(self, key);
 }
 
 static unsigned pick_any_key(worker *self)
@@ -30,8 +30,8 @@ static unsigned pick_any_key(worker *self)
 /* The read that follows is the likeliest to show a fault. */
 static void change_and_read(worker *self)
 {
-    static void (*const writers[FAMILY_COUNT])(worker *, unsigned) = {write_string, write_hash,
-                                                                      write_row, write_behind_row};
+    static void (*const writers[FAMILY_COUNT])(worker *, unsigned) = {
+        write_string, write_collection, write_row, write_behind_row};
     unsigned key = pick_any_key(self);
     unsigned choice = draw(&self->random, 64);
     if (choice < 3)
@@ -52,11 +52,19 @@ bool is_in_turmoil(void)
     return past->phase != AUDIT && !past->violated;
 }
 
+static void load_in_the_loop(void *context, l1_bytes name, l1_load *load)
+{
+    l1_load_finish(load, origin_load(context, name, load));
+}
+
 static void *work(void *argument)
 {
     worker *self = argument;
     if (l1_loop_open(self->cache, NULL, &self->loop) != L1_OK)
         errx(EXIT_FAILURE, "cannot open a loop: %s", l1_last_error());
+    if (self->client == 0 &&
+        l1_loop_set_loader(self->loop, self->through, load_in_the_loop, NULL) != L1_OK)
+        errx(EXIT_FAILURE, "cannot set a loader: %s", l1_last_error());
     while (is_in_turmoil()) {
         change_and_read(self);
         for (unsigned left = draw(&self->random, 2 * past->plan.reads_per_write); left > 0;
@@ -79,6 +87,7 @@ static void *keep_peeking(void *argument)
     while (is_in_turmoil()) {
         for (unsigned i = 0; i < PEEKS_IN_A_ROW + past->plan.reads_per_write / 3; i++)
             peek_string(self);
+        track_next_marks(self->cache);
         publish_tallies(self);
         usleep(PEEKERS_REST_US);
     }
@@ -144,7 +153,7 @@ static void run_workers(const worker *model)
 void run_cache_client(unsigned client)
 {
     worker self = {.client = client, .random = past->plan.seed + ((uint64_t)client << 40)};
-    open_cache(&self, (l1_options){0});
+    open_cache(&self, (l1_options){.listen = hear_mark});
     open_sources(&self);
     if (past->phase == STAMPEDE) {
         for (uint64_t start_ms = now_ms(); !sync_cache(&self) && keep_waiting(start_ms);)

@@ -127,6 +127,7 @@ static bool forget_scripts(stage *self)
 
 static bool shrink_tracking_table(stage *self)
 {
+    past->announces_unchanged_keys = !(past->plan.cache_flags & L1_TRACK_BCAST);
     bool done = tell_primaries(self, "CONFIG SET tracking-table-max-keys 3");
     linger(self);
     return done && tell_primaries(self, "CONFIG SET tracking-table-max-keys 1000000");

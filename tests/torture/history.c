@@ -28,7 +28,7 @@ static void map(int fd)
 /* The seed keeps an earlier round's late writes away. No name starts with another. */
 static void name_keys(void)
 {
-    static const char *const families[] = {"string", "hash", "row", "behind"};
+    static const char *const families[] = {"string", "collection", "row", "behind"};
     for (unsigned key = 0; key < KEY_COUNT; key++) {
         name_lengths[key] =
             (size_t)snprintf(names[key], NAME_SIZE, "%s:{%" PRIu64 ".%u}:%02u",
@@ -75,6 +75,11 @@ void raise_to(_Atomic uint64_t *highest, uint64_t value)
     uint64_t seen = *highest;
     while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value))
         ;
+}
+
+unsigned flushed_number(uint64_t flushed)
+{
+    return flushed & ((1U << NUMBER_BITS) - 1);
 }
 
 key_family family_of(unsigned key)
@@ -204,9 +209,8 @@ bool violation(const char *format, ...)
         return false;
     va_list arguments;
     va_start(arguments, format);
-    printf("VIOLATION at %.3f ms: ", (double)history_now() / NS_PER_MS);
-    vprintf(format, arguments);
-    printf("\n");
+    vsnprintf(past->violation, sizeof past->violation, format, arguments);
     va_end(arguments);
+    printf("VIOLATION at %.3f ms: %s\n", (double)history_now() / NS_PER_MS, past->violation);
     return true;
 }

@@ -17,7 +17,7 @@
 
 typedef enum key_family {
     STRINGS,
-    HASHES,
+    COLLECTIONS,
     ROWS,        /* of the origin, behind a write-through source */
     BEHIND_ROWS, /* likewise write-behind */
     FAMILY_COUNT
@@ -30,6 +30,8 @@ enum {
     COUNTER_COUNT = 4,
     STAMPEDE_KEYS = 8,
     MAX_WRITES = 1 << 14, /* for a key in a round */
+    MAX_MARKS = 1 << 14,  /* for a group in a round */
+    NUMBER_BITS = 24,     /* of `flushed` */
     NAME_SIZE = 48,
     VALUE_SIZE = 6000,
 
@@ -86,6 +88,7 @@ typedef enum tally_kind {
     WRITES,
     SYNCS,
     UNANSWERED, /* failures, and peeks that L1 could not answer */
+    MARKS_HEARD,
     TALLY_KINDS
 } tally_kind;
 
@@ -104,10 +107,13 @@ typedef struct history {
     _Atomic unsigned cache_era, plain_era;
     /* Each ends some checks for the rest of the round. */
     _Atomic bool lost_pending_writes, lost_tags, keys_moved, stampede_excused;
+    _Atomic bool announces_unchanged_keys;
     _Atomic bool violated;
+    char violation[1024];
 
     _Atomic uint64_t tallies[TALLY_KINDS];
     _Atomic unsigned stampede_loads[STAMPEDE_KEYS];
+    _Atomic unsigned mark_counts[GROUP_COUNT], marks[GROUP_COUNT * MAX_MARKS]; /* see marks.c */
     counter_history counters[COUNTER_COUNT];
     key_history keys[KEY_COUNT];
 } history;
@@ -122,6 +128,9 @@ void history_detach(int fd);
 
 uint64_t history_now(void);
 void raise_to(_Atomic uint64_t *highest, uint64_t value);
+
+/* The number of a flushed write, or a counter's total. */
+unsigned flushed_number(uint64_t flushed);
 
 key_family family_of(unsigned key);
 l1_bytes key_name(unsigned key);

@@ -1,6 +1,7 @@
 /* The same keys through an event loop, with several calls in flight and some of them cancelled. */
 #include "worker.h"
 
+#include "unit.h"
 #include "wait.h"
 
 #include <poll.h>
@@ -12,8 +13,10 @@ enum {
 typedef struct errand {
     worker *owner;
     l1_call call;
-    read_record read; /* for a sync, only its beginning counts */
+    read_record reads[BATCH_SIZE]; /* for a sync, only the first one's beginning counts */
+    increment_record increment;
     write_record *write;
+    size_t value_count;
     bool is_cancelled;
 } errand;
 
@@ -25,15 +28,30 @@ static l1_status excuse(const errand *self, l1_status status)
 static void end_read(void *context, const l1_result *result)
 {
     errand *self = context;
+    for (size_t i = 0; i < result->count; i++) {
+        result->values[i].status = excuse(self, result->values[i].status);
+        finish_read(self->owner, &self->reads[i], &result->values[i]);
+    }
+}
+
+static void end_command(void *context, const l1_result *result)
+{
+    errand *self = context;
     result->values[0].status = excuse(self, result->values[0].status);
-    finish_read(self->owner, &self->read, result->values);
+    finish_command(self->owner, self->reads, 1, result->values);
+}
+
+static void end_increment(void *context, const l1_result *result)
+{
+    errand *self = context;
+    increment_finish(self->owner, &self->increment, excuse(self, result->status), result->total);
 }
 
 static void end_sync(void *context, const l1_result *result)
 {
     errand *self = context;
     if (tally(self->owner, SYNCS, excuse(self, result->status)))
-        note_sync(self->read.began);
+        note_sync(self->reads[0].began);
 }
 
 static void end_write(void *context, const l1_result *result)
@@ -45,18 +63,31 @@ static void end_write(void *context, const l1_result *result)
         note_own_write(self->write);
 }
 
-static l1_status start_read(errand *self, unsigned key, l1_value *value)
+static l1_status start_read(errand *self, unsigned key, l1_value *values)
 {
     worker *owner = self->owner;
-    l1_bytes name = key_name(key);
+    l1_bytes names[BATCH_SIZE];
+    begin_batch(owner, "a loop's read", key, self->reads, names);
     self->call.done = end_read;
-    self->read = read_begin(owner->client, "a loop's read", key);
-    if (family_of(key) == STRINGS)
-        return l1_loop_get(owner->loop, name, NULL, value, &self->call);
-    if (family_of(key) == HASHES)
-        return l1_loop_hget(owner->loop, name, FIELD, NULL, value, &self->call);
+    if (family_of(key) == COLLECTIONS) {
+        key = is_hash(key) ? key : COLLECTIONS * FAMILY_SIZE;
+        self->reads[0] = read_begin(owner->client, "a loop's read", key);
+        if (draw(&owner->random, 2))
+            return l1_loop_hget(owner->loop, key_name(key), FIELD, NULL, values, &self->call);
+        l1_bytes words[] = {l1_str("HGETALL"), key_name(key)};
+        self->call.done = end_command;
+        return l1_loop_command(owner->loop, words, COUNT_OF(words), NULL, values, &self->call);
+    }
     l1_source *source = family_of(key) == ROWS ? owner->through : owner->behind;
-    return l1_loop_source_get(owner->loop, source, name, NULL, value, &self->call);
+    if (draw(&owner->random, 4) != 0)
+        return family_of(key) == STRINGS
+                   ? l1_loop_get(owner->loop, names[0], NULL, values, &self->call)
+                   : l1_loop_source_get(owner->loop, source, names[0], NULL, values, &self->call);
+    self->value_count = BATCH_SIZE;
+    return family_of(key) == STRINGS
+               ? l1_loop_mget(owner->loop, names, BATCH_SIZE, NULL, values, &self->call)
+               : l1_loop_source_mget(owner->loop, source, names, BATCH_SIZE, NULL, values,
+                                     &self->call);
 }
 
 static l1_status start_write(errand *self, l1_value *reply)
@@ -79,10 +110,11 @@ static l1_status start_write(errand *self, l1_value *reply)
     }
     if (removes)
         return l1_loop_del(loop, name, &self->call);
-    l1_bytes words[] = {l1_str("HSET"), name, FIELD, value};
-    return family == HASHES
-               ? l1_loop_command(loop, words, COUNT_OF(words), NULL, reply, &self->call)
-               : l1_loop_set(loop, name, value, NULL, &self->call);
+    if (family == STRINGS)
+        return l1_loop_set(loop, name, value, NULL, &self->call);
+    l1_bytes words[MAX_WORDS];
+    size_t count = replacing_command(self->owner, self->write->key, value, words);
+    return l1_loop_command(loop, words, count, NULL, reply, &self->call);
 }
 
 static l1_status start(errand *self, unsigned key, l1_value *value)
@@ -91,8 +123,13 @@ static l1_status start(errand *self, unsigned key, l1_value *value)
     unsigned choice = draw(&owner->random, 8);
     if (choice == 0) {
         self->call.done = end_sync;
-        self->read.began = history_now();
+        self->reads[0].began = history_now();
         return l1_loop_sync(owner->loop, &self->call);
+    }
+    if (choice == 1 && family_of(key) == BEHIND_ROWS) {
+        self->call.done = end_increment;
+        return l1_loop_source_increment(owner->loop, owner->behind,
+                                        increment_begin(owner, &self->increment), 1, &self->call);
     }
     if (choice < 4)
         self->write = write_begin(owner->client, "a loop's write", key, pick_effect(owner), 0);
@@ -103,12 +140,13 @@ void use_loop(worker *self, unsigned key)
 {
     errand errands[CALLS_IN_FLIGHT];
     for (errand *next = errands; next < errands + CALLS_IN_FLIGHT; next++) {
-        *next = (errand){.owner = self, .call = L1_CALL_INIT(NULL, next)};
-        l1_value value = {0};
+        *next = (errand){.owner = self, .call = L1_CALL_INIT(NULL, next), .value_count = 1};
+        l1_value values[BATCH_SIZE] = {0};
         l1_status status =
-            start(next, draw(&self->random, 2) ? key : pick_key(self, family_of(key)), &value);
+            start(next, draw(&self->random, 2) ? key : pick_key(self, family_of(key)), values);
         if (status != L1_PENDING)
-            next->call.done(next, &(l1_result){.status = status, .values = &value, .count = 1});
+            next->call.done(
+                next, &(l1_result){.status = status, .values = values, .count = next->value_count});
         if (draw(&self->random, 2))
             l1_loop_run(self->loop);
         if (status == L1_PENDING && draw(&self->random, 64) == 0)

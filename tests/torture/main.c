@@ -140,9 +140,11 @@ static void add_round(totals *sum, const round_plan *plan, const round_outcome *
 static void print_totals(const totals *sum)
 {
     const uint64_t *tallies = sum->tallies;
-    printf("\n%12" PRIu64 " reads\n%12" PRIu64 " writes\n%12" PRIu64
-           " syncs and flushes\n%12" PRIu64 " more calls that failed or found nothing in L1\n\n",
-           tallies[READS], tallies[WRITES], tallies[SYNCS], tallies[UNANSWERED]);
+    printf(
+        "\n%12" PRIu64 " reads\n%12" PRIu64 " writes\n%12" PRIu64 " syncs and flushes\n%12" PRIu64
+        " more calls that failed or found nothing in L1\n%12" PRIu64
+        " invalidations that were traced to their write\n\n",
+        tallies[READS], tallies[WRITES], tallies[SYNCS], tallies[UNANSWERED], tallies[MARKS_HEARD]);
     uint64_t faults = print_fault_totals();
     printf("\n%" PRIu64 " operations and %" PRIu64 " faults in %" PRIu64 " rounds (%" PRIu64
            " cut short): %" PRIu64 " violations\n",

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 enum {
-    NUMBER_BITS = 24,
     LONGEST_DAWDLE_US = 3000
 };
 
@@ -16,11 +15,6 @@ enum {
 static uint64_t pack(uint64_t version, uint64_t number)
 {
     return (version - past->start_version) << NUMBER_BITS | number;
-}
-
-unsigned flushed_number(uint64_t flushed)
-{
-    return flushed & ((1U << NUMBER_BITS) - 1);
 }
 
 l1_bytes counter_name(unsigned counter, char buffer[NAME_SIZE])
@@ -69,6 +63,14 @@ l1_status origin_load(void *context, l1_bytes name, l1_load *load)
         l1_load_add_tag(load, name);
     char buffer[VALUE_SIZE];
     return row->effect == STORES ? l1_load_set_value(load, value_of(row, buffer)) : L1_NOT_FOUND;
+}
+
+l1_status origin_load_many(void *context, const l1_bytes *names, l1_load *const *loads,
+                           size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        origin_load(context, names[i], loads[i]);
+    return L1_OK;
 }
 
 /* A flushed delete does not say which one it was, so it stands for the key's first absence. */

@@ -80,8 +80,18 @@ static bool carry_out(write_record *write, const char *script)
         return run(key, "DEL %s", name);
     char buffer[VALUE_SIZE];
     l1_bytes value = value_of(write, buffer);
-    return run(key, family_of(key) == HASHES ? "HSET %s f %b" : "SET %s %b", name, value.data,
-               value.len);
+    if (family_of(key) == STRINGS)
+        return run(key, "SET %s %b", name, value.data, value.len);
+    return is_hash(key)
+               ? run(key, "HSET %s f %b", name, value.data, value.len)
+               : run(key, "EVAL %s 1 %s %b", replacing_script(key), name, value.data, value.len);
+}
+
+static void confirm_and_mark(write_record *write)
+{
+    char mark[NAME_SIZE];
+    if (write_confirm(write) && family_of(write->key) != ROWS && mark_begin(write, mark))
+        run(write->key, "SET %s 1", mark);
 }
 
 void run_plain_client(void)
@@ -97,7 +107,7 @@ void run_plain_client(void)
         write_record *write =
             write_begin(PLAIN_CLIENT, "a plain command", key, pick_effect(&self), 0);
         if (write && tally(&self, WRITES, carry_out(write, script) ? L1_OK : L1_ERR_UNAVAILABLE))
-            write_confirm(write);
+            confirm_and_mark(write);
         publish_tallies(&self);
         usleep(draw(&self.random, 2000 + 20 * past->plan.reads_per_write));
     }

@@ -1,4 +1,5 @@
 #include "stage.h"
+#include "verdict.h"
 
 #include "admin.h"
 #include "wait.h"
@@ -86,10 +87,7 @@ static void judge_stampede(void)
         if (!keep_waiting(start_ms))
             violation("the clients did not get through their first reads");
     }
-    for (unsigned i = 0; i < STAMPEDE_KEYS && !past->stampede_excused; i++) {
-        if (past->stampede_loads[i] != 1)
-            violation("G6 (one load): key %u was loaded %u times", i, past->stampede_loads[i]);
-    }
+    judge_load_counts();
 }
 
 /* Without one, no cache can be expected to recover. */

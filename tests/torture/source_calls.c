@@ -53,6 +53,7 @@ void open_sources(worker *self)
     const round_plan *plan = &past->plan;
     l1_source_options options = {.flags = plan->source_flags,
                                  .load = origin_load,
+                                 .load_many = self->client == 0 ? NULL : origin_load_many,
                                  .store = store_through,
                                  .ttl_ms = plan->source_ttl_ms,
                                  .stale_ms = plan->seed / 3 % 2 * plan->source_ttl_ms,
@@ -122,6 +123,8 @@ static void end_ticket(worker *self, unsigned key, l1_load *ticket)
 
 bool read_row(worker *self, unsigned key)
 {
+    static const l1_read_options unwilling_to_wait = {.size = sizeof unwilling_to_wait,
+                                                      .flags = L1_BUSY_STALE | L1_BUSY_FAIL};
     l1_source *source = family_of(key) == ROWS ? self->through : self->behind;
     read_record reads[BATCH_SIZE];
     l1_value values[BATCH_SIZE];
@@ -129,10 +132,11 @@ bool read_row(worker *self, unsigned key)
     if (choice == 0) {
         l1_bytes names[BATCH_SIZE];
         begin_batch(self, "l1_source_mget", key, reads, names);
-        l1_status status = l1_source_mget(source, names, BATCH_SIZE, values);
-        for (size_t i = 0; i < BATCH_SIZE; i++)
-            finish_read(self, &reads[i], &values[i]);
-        return status == L1_OK;
+        if (draw(&self->random, 2))
+            l1_source_mget(source, names, BATCH_SIZE, values);
+        else
+            l1_source_mget_with(source, names, BATCH_SIZE, &unwilling_to_wait, values);
+        return finish_batch(self, reads, values);
     }
     bool by_ticket = choice < 3;
     l1_load *ticket = NULL;
@@ -140,6 +144,8 @@ bool read_row(worker *self, unsigned key)
         read_begin(self->client, by_ticket ? "l1_source_get_or_ticket" : "l1_source_get", key);
     if (by_ticket)
         l1_source_get_or_ticket(source, key_name(key), NULL, values, &ticket);
+    else if (choice == 3)
+        l1_source_get_with(source, key_name(key), &unwilling_to_wait, values);
     else
         l1_source_get(source, key_name(key), values);
     if (ticket)
@@ -151,10 +157,10 @@ static l1_status put(l1_source *source, const write_record *write, bool with_tag
 {
     char buffer[VALUE_SIZE];
     l1_bytes name = key_name(write->key);
-    l1_put_options how = {.size = sizeof how, .tags = &name, .tag_count = with_tag};
-    return write->effect == REMOVES
-               ? l1_source_delete_from_origin(source, name)
-               : l1_source_put_with(source, name, value_of(write, buffer), &how);
+    l1_put_options how = {.size = sizeof how, .tags = &name, .tag_count = 1};
+    return write->effect == REMOVES ? l1_source_delete_from_origin(source, name)
+           : with_tag ? l1_source_put_with(source, name, value_of(write, buffer), &how)
+                      : l1_source_put(source, name, value_of(write, buffer));
 }
 
 /* A put succeeds though Redis failed, and then only the statistics tell. */
@@ -212,31 +218,34 @@ void write_behind_row(worker *self, unsigned key)
         note_own_write(write);
 }
 
-static void judge_total(const char *what, unsigned counter, uint64_t total, uint64_t least)
+l1_bytes increment_begin(worker *self, increment_record *increment)
 {
-    uint64_t most = past->counters[counter].attempted;
-    if (!past->lost_pending_writes && (total < least || total > most))
-        violation("G7: %s of counter %u is %" PRIu64 ", not from %" PRIu64 " to %" PRIu64, what,
-                  counter, total, least, most);
+    increment->counter = draw(&self->random, COUNTER_COUNT);
+    increment->era = past->cache_era;
+    increment->highest = past->counters[increment->counter].highest;
+    past->counters[increment->counter].attempted++;
+    return counter_name(increment->counter, increment->name);
+}
+
+void increment_finish(worker *self, const increment_record *increment, l1_status status,
+                      int64_t total)
+{
+    if (!tally(self, WRITES, status) || !era_is_safe(increment->era))
+        return;
+    judge_total("the total after an increment", increment->counter, (uint64_t)total,
+                increment->highest + 1);
+    counter_history *counter = &past->counters[increment->counter];
+    counter->confirmed++;
+    raise_to(&counter->highest, (uint64_t)total);
 }
 
 void increment_counter(worker *self)
 {
-    unsigned index = draw(&self->random, COUNTER_COUNT);
-    counter_history *counter = &past->counters[index];
-    char buffer[NAME_SIZE];
-    unsigned era = past->cache_era;
-    uint64_t highest = counter->highest;
-    int64_t total;
-    counter->attempted++;
-    if (!tally(self, WRITES,
-               l1_source_increment(self->behind, counter_name(index, buffer), 1, &total)))
-        return;
-    if (!era_is_safe(era))
-        return;
-    judge_total("the total after an increment", index, (uint64_t)total, highest + 1);
-    counter->confirmed++;
-    raise_to(&counter->highest, (uint64_t)total);
+    increment_record increment;
+    int64_t total = 0;
+    l1_status status =
+        l1_source_increment(self->behind, increment_begin(self, &increment), 1, &total);
+    increment_finish(self, &increment, status, total);
 }
 
 bool audit_origin(worker *self)
@@ -251,15 +260,7 @@ bool audit_origin(worker *self)
         return false;
     for (unsigned i = 0; i < COUNTER_COUNT; i++)
         judge_total("the origin's total", i, flushed_number(past->counters[i].flushed), least[i]);
-    for (unsigned key = BEHIND_ROWS * FAMILY_SIZE; key < KEY_COUNT; key++) {
-        read_record read = {.client = self->client,
-                            .key = key,
-                            .call = "G7: the origin's row after l1_source_flush",
-                            .synced = began,
-                            .began = began};
-        const write_record *row = &past->keys[key].writes[flushed_number(past->keys[key].flushed)];
-        char buffer[VALUE_SIZE];
-        judge_read(&read, row->effect == STORES ? value_of(row, buffer) : (l1_bytes){0});
-    }
+    for (unsigned key = BEHIND_ROWS * FAMILY_SIZE; key < KEY_COUNT; key++)
+        judge_flushed_row(self->client, key, began);
     return true;
 }

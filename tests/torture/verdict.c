@@ -1,11 +1,13 @@
 #include "verdict.h"
 
+#include <inttypes.h>
+
 enum {
     REDIS_CLOCK_ERROR_MS = 2, /* it counts whole milliseconds */
     WRITES_SHOWN = 6
 };
 
-static _Atomic unsigned own_writes[KEY_COUNT], seen_writes[KEY_COUNT];
+static _Atomic unsigned own_writes[KEY_COUNT], seen_writes[KEY_COUNT], announced_writes[KEY_COUNT];
 static _Atomic uint64_t synced;
 
 static const write_record *numbered(unsigned key, unsigned number)
@@ -32,10 +34,29 @@ void note_sync(uint64_t began)
     raise_to(&synced, began);
 }
 
+void note_invalidation(const write_record *write)
+{
+    advance(&announced_writes[write->key], write);
+}
+
+void forget_what_was_known(void)
+{
+    for (size_t key = 0; key < KEY_COUNT; key++)
+        own_writes[key] = seen_writes[key] = announced_writes[key] = 0;
+    synced = 0;
+}
+
 read_record read_begin(unsigned client, const char *call, unsigned key)
 {
-    return (read_record){client,           key,    call,         own_writes[key],
-                         seen_writes[key], synced, history_now()};
+    read_record read = {.client = client,
+                        .key = key,
+                        .call = call,
+                        .own_write = own_writes[key],
+                        .seen_write = seen_writes[key],
+                        .announced_write = announced_writes[key],
+                        .synced = synced};
+    read.began = history_now();
+    return read;
 }
 
 /*
@@ -44,7 +65,7 @@ read_record read_begin(unsigned client, const char *call, unsigned key)
  */
 static bool replies_follow_invalidations(unsigned key)
 {
-    return family_of(key) <= HASHES && !past->keys_moved &&
+    return family_of(key) <= COLLECTIONS && !past->keys_moved &&
            !(past->plan.cache_flags & (L1_TRACK_BCAST | L1_TRACK_REDIRECT));
 }
 
@@ -68,13 +89,18 @@ static objection object_to(const read_record *read, const write_record *write)
     newer = numbered(read->key, read->seen_write);
     if (landed < newer->began && replies_follow_invalidations(read->key))
         return (objection){"G1 (coherence)", newer};
+    newer = numbered(read->key, read->announced_write);
+    if (landed < newer->began && !past->keys_moved)
+        return (objection){"G1 (coherence)", newer};
     return (objection){0};
 }
 
 static void report(const read_record *read, const write_record *given, objection broken)
 {
-    if (!violation("%s: %s of %s by client %u, begun at %.3f, after a sync begun at %.3f",
-                   broken.guarantee, read->call, (const char *)key_name(read->key).data,
+    /* That is how a load that was not fenced, or a write that was lost, shows. */
+    const char *cause = family_of(read->key) >= ROWS ? ", and so G6 or G7" : "";
+    if (!violation("%s%s: %s of %s by client %u, begun at %.3f, after a sync begun at %.3f",
+                   broken.guarantee, cause, read->call, (const char *)key_name(read->key).data,
                    read->client, (double)read->began / NS_PER_MS, (double)read->synced / NS_PER_MS))
         return;
     if (given)
@@ -147,4 +173,32 @@ void judge_read(const read_record *read, l1_bytes value)
         report(read, write, broken);
     else if (write->number != read->seen_write && write->confirmed != NEVER)
         advance(&seen_writes[read->key], write);
+}
+
+void judge_load_counts(void)
+{
+    for (unsigned i = 0; i < STAMPEDE_KEYS && !past->stampede_excused; i++) {
+        if (past->stampede_loads[i] != 1)
+            violation("G6 (one load): key %u was loaded %u times", i, past->stampede_loads[i]);
+    }
+}
+
+void judge_flushed_row(unsigned client, unsigned key, uint64_t flush_began)
+{
+    read_record read = {.client = client,
+                        .key = key,
+                        .call = "the origin's row after l1_source_flush",
+                        .synced = flush_began,
+                        .began = flush_began};
+    const write_record *row = numbered(key, flushed_number(past->keys[key].flushed));
+    char buffer[VALUE_SIZE];
+    judge_read(&read, row->effect == STORES ? value_of(row, buffer) : (l1_bytes){0});
+}
+
+void judge_total(const char *what, unsigned counter, uint64_t total, uint64_t least)
+{
+    uint64_t most = past->counters[counter].attempted;
+    if (!past->lost_pending_writes && (total < least || total > most))
+        violation("G7: %s of counter %u is %" PRIu64 ", not from %" PRIu64 " to %" PRIu64, what,
+                  counter, total, least, most);
 }

@@ -8,9 +8,10 @@
 typedef struct read_record {
     unsigned client, key;
     const char *call;
-    unsigned own_write;  /* the latest that it had made (G3) */
-    unsigned seen_write; /* the latest that it had returned, where that implies G1 */
-    uint64_t synced;     /* when the latest sync that had succeeded began (G4) */
+    unsigned own_write;       /* the latest that it had made (G3) */
+    unsigned seen_write;      /* the latest that it had returned, where that implies G1 */
+    unsigned announced_write; /* the latest whose invalidation had arrived (G1) */
+    uint64_t synced;          /* when the latest sync that had succeeded began (G4) */
     uint64_t began;
 } read_record;
 
@@ -26,5 +27,16 @@ void judge_stale_read(const read_record *read, l1_bytes value);
 void note_own_write(write_record *write);
 
 void note_sync(uint64_t began);
+void note_invalidation(const write_record *write);
+void forget_what_was_known(void);
+
+/* After the stampede. */
+void judge_load_counts(void);
+
+/* What the origin has, after a flush that succeeded. */
+void judge_flushed_row(unsigned client, unsigned key, uint64_t flush_began);
+
+/* It is at least `least`, and no more than the increments that were attempted. */
+void judge_total(const char *what, unsigned counter, uint64_t total, uint64_t least);
 
 #endif

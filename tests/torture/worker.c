@@ -52,3 +52,18 @@ void begin_batch(worker *self, const char *call, unsigned first_key, read_record
         names[i] = key_name(key);
     }
 }
+
+bool finish_batch(worker *self, const read_record reads[BATCH_SIZE], l1_value values[BATCH_SIZE])
+{
+    bool answered = true;
+    for (size_t i = 0; i < BATCH_SIZE; i++)
+        answered &= finish_read(self, &reads[i], &values[i]);
+    return answered;
+}
+
+const l1_read_options *pick_read_options(worker *self)
+{
+    static const l1_read_options hasty = {.size = sizeof hasty, .timeout_us = 5000};
+    static const l1_read_options bypass = {.size = sizeof bypass, .flags = L1_READ_BYPASS};
+    return draw(&self->random, 64) == 0 ? &bypass : &hasty;
+}
