@@ -224,7 +224,7 @@ enum {
     NEEDS_CLUSTER = 1 << 3,
     NEEDS_FAILOVERS = 1 << 4,
     NEEDS_MORTAL_CLIENTS = 1 << 5,
-    MAX_LOGGED = 256
+    MAX_LOGGED = 64
 };
 
 typedef struct fault {

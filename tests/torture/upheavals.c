@@ -4,6 +4,10 @@
 #include "admin.h"
 #include "wait.h"
 
+enum {
+    FAILOVER_ATTEMPTS = 2
+};
+
 static unsigned index_of(const stage *self, const redis_server *node)
 {
     return (unsigned)(node - self->servers->nodes);
@@ -58,7 +62,10 @@ bool move_slot(stage *self)
     }
     freeReplyObject(keys);
     linger(self);
-    return cluster_finish_move(servers, slot, target);
+    /* A key that both nodes have stops the move. A soak keeps no history, and can drop both. */
+    return cluster_finish_move(servers, slot, target) ||
+           (past->plan.soaks && tell_primaries(self, "FLUSHALL") &&
+            cluster_finish_move(servers, slot, target));
 }
 
 /* The old owner drops the slot's keys once it hears of it, and announces nothing. */
@@ -109,10 +116,15 @@ static redis_server *pick_replica(stage *self, redis_server **primary)
 static bool usurp(stage *self, redis_server *replica)
 {
     deployment *servers = self->servers;
-    bool is_ordered = servers->plan.shape == SHAPE_SENTINEL
-                          ? deployment_promote(servers, replica)
-                          : admin_run(replica, "CLUSTER FAILOVER TAKEOVER");
-    return is_ordered && await_successor(self, replica);
+    /* On a loaded machine a Sentinel may give a failover up. */
+    for (unsigned attempt = 0; attempt < FAILOVER_ATTEMPTS; attempt++) {
+        bool is_ordered = servers->plan.shape == SHAPE_SENTINEL
+                              ? deployment_promote(servers, replica)
+                              : admin_run(replica, "CLUSTER FAILOVER TAKEOVER");
+        if (is_ordered && await_successor(self, replica))
+            return true;
+    }
+    return false;
 }
 
 /* A cluster's nodes will not vote on the same replica again for minutes. */
