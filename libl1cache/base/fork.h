@@ -43,6 +43,16 @@ static inline l1_status heirloom_use(struct heirloom *heirloom)
     return LIKELY(!heirloom_is_dormant(heirloom)) ? L1_OK : heirloom_revive(heirloom);
 }
 
+/* Installs the fork handlers, unless an earlier call has. heirloom_enrol calls it too. */
+l1_status fork_prepare(void);
+
+/*
+ * Around a call into another library, whose own locks a child must not inherit while they are
+ * taken. After fork_prepare only, never nested, and with no heirloom's lock taken in between.
+ */
+void fork_hold_off(void);
+void fork_allow(void);
+
 /* Higher in a child than in its parent, which tells work that the parent began from its own. */
 unsigned fork_depth(void);
 

@@ -8,6 +8,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include "base/fork.h"
 #include "base/poller.h"
 #include "base/socket.h"
 #include "base/thread.h"
@@ -33,38 +34,10 @@ struct tls {
 
 /* ---- Calling OpenSSL ---- */
 
-/* Holds fork off, or the child could inherit one of OpenSSL's own locks while it is taken. */
-static pthread_rwlock_t in_use = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static bool initialised;
-
-static void before_fork(void)
-{
-    pthread_rwlock_wrlock(&in_use);
-}
-
-static void after_fork(void)
-{
-    pthread_rwlock_unlock(&in_use);
-}
-
-/* The lock may still count waiters that the child lacks. */
-static void in_child(void)
-{
-    after_fork();
-    in_use = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-}
-
-/* OpenSSL's clean-up at exit would pull its state from under an I/O thread that still runs. */
-static void initialise(void)
-{
-    initialised = OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) == 1 &&
-                  pthread_atfork(before_fork, after_fork, in_child) == 0;
-}
-
 /* SSL_get_error needs the thread's queue of errors empty, and so do the program's own calls. */
 static void enter(void)
 {
-    pthread_rwlock_rdlock(&in_use);
+    fork_hold_off();
     if (ERR_peek_error() != 0)
         ERR_clear_error();
 }
@@ -73,7 +46,7 @@ static void leave(void)
 {
     if (ERR_peek_error() != 0)
         ERR_clear_error();
-    pthread_rwlock_unlock(&in_use);
+    fork_allow();
 }
 
 static struct phrase first_error(void)
@@ -158,9 +131,9 @@ static l1_status configure(struct tls_context *context, const struct tls_options
 l1_status tls_context_open(const struct redis_url *url, const struct tls_options *options,
                            struct tls_context **context)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, initialise);
-    *context = initialised ? calloc(1, sizeof **context) : NULL;
+    /* OpenSSL's clean-up at exit would pull its state from under an I/O thread that still runs. */
+    bool is_ready = fork_prepare() == L1_OK && OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) == 1;
+    *context = is_ready ? calloc(1, sizeof **context) : NULL;
     if (*context == NULL)
         return error_no_memory();
     (*context)->url = url;
