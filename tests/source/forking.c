@@ -5,6 +5,8 @@
 
 #include <signal.h>
 
+EVERY_CASE_FORKS;
+
 static void do_nothing(fixture *t)
 {
     (void)t;

@@ -59,31 +59,14 @@ static pid_t fork_usable_child(fixture *t)
         assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM && keep_waiting(start_ms));
     }
 }
-#elif defined(__SANITIZE_THREAD__)
-/*
- * ThreadSanitizer ends a child whose new thread has the address of one of the parent's. Asking for
- * larger stacks keeps the C library from reusing theirs.
- */
-static pid_t fork_usable_child(fixture *t)
-{
-    pid_t child = fork_fixture(t);
-    if (child == 0) {
-        pthread_attr_t defaults;
-        size_t size = 0;
-        pthread_getattr_default_np(&defaults);
-        pthread_attr_getstacksize(&defaults, &size);
-        pthread_attr_setstacksize(&defaults, size + MIB);
-        pthread_setattr_default_np(&defaults);
-        pthread_attr_destroy(&defaults);
-    }
-    return child;
-}
 #else
 #define fork_usable_child fork_fixture
 #endif
 
 pid_t child_start(fixture *t, void (*body)(fixture *t))
 {
+    if (!CAN_FORK)
+        skip();
     pid_t child = fork_usable_child(t);
     if (child > 0)
         return child;

@@ -5,6 +5,21 @@
 #include "fixture.h"
 
 /*
+ * ThreadSanitizer checks nothing in the child of a process with threads, and GCC 12's does not
+ * guard its allocator's locks across fork, so that any of the child's threads may hang in malloc.
+ * Under it, child_start skips the case.
+ */
+#ifdef __SANITIZE_THREAD__
+#define CAN_FORK false
+#else
+#define CAN_FORK true
+#endif
+
+/* At the top of a suite, which is then skipped before it starts any server. */
+#define EVERY_CASE_FORKS const bool every_case_forks = true
+extern const bool every_case_forks __attribute__((weak));
+
+/*
  * The child has a copy of the fixture and its origin, and ends by closing the sources and caches in
  * it. The proxy and background calls stay the parent's, and only one of the two may use t->other at
  * a time.

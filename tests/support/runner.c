@@ -3,14 +3,14 @@
  * like OPTIN:case or BCAST:CLUSTER:case. An argument such as '*CLUSTER:*flush*' picks runs by name,
  * and TEST_MATRIX=full picks them all. Otherwise is_sampled chooses.
  */
-#include "fixture.h"
+#include "child.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
+    EXIT_SKIPPED = 77, /* to meson */
     MAX_CASES = 64,
     BASIC_MODE_COUNT = 2,
     MODE_COUNT = 8,
@@ -29,32 +29,6 @@ enum {
 #define UNAVAILABLE_SETTINGS 0U
 #else
 #define UNAVAILABLE_SETTINGS ((unsigned)WITH_TLS)
-#endif
-
-#ifdef __SANITIZE_THREAD__
-/* Otherwise it ends a child of fork that starts a thread. */
-const char *__tsan_default_options(void);
-const char *__tsan_default_options(void)
-{
-    return "die_after_fork=0";
-}
-
-static void *idle(void *unused)
-{
-    pause();
-    return unused;
-}
-
-/*
- * The child of a lone thread would be checked, and a lock that a fork handler makes anew there
- * would count as held for good.
- */
-__attribute__((constructor)) static void keep_children_unchecked(void)
-{
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, idle, NULL) != 0)
-        abort();
-}
 #endif
 
 typedef struct test_case {
@@ -202,6 +176,8 @@ static int tear_down(void **state)
 
 int main(int argc, char **argv)
 {
+    if (&every_case_forks && !CAN_FORK)
+        return EXIT_SKIPPED;
     const char *matrix = getenv("TEST_MATRIX");
     const char *filter = matrix && strcmp(matrix, "full") == 0 ? "*" : NULL;
     for (unsigned index = 0; index < SETTING_COUNT; index++) {

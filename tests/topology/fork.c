@@ -9,17 +9,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+EVERY_CASE_FORKS;
+
 enum {
     FIRST_DESCRIPTOR = 3,
     REST_US = 20,
     FORKS_UNDER_LOAD = 12
 };
-
-#ifdef __SANITIZE_THREAD__
-#define SANITIZER_THREADS 1
-#else
-#define SANITIZER_THREADS 0
-#endif
 
 static void open_with_v1_in_l1(fixture *t)
 {
@@ -72,7 +68,7 @@ static void stay_idle_then_read(fixture *t)
     assert_int_equal(stats_of(t->cache).entries, 0);
     size_t idle_threads = count_threads();
     assert_int_equal(client_info(t->other, "tracking_clients"), 1);
-    assert_in_range(idle_threads, 1, 1 + SANITIZER_THREADS);
+    assert_int_equal(idle_threads, 1);
     assert_get(t->cache, "k", "v1");
     assert_true(count_threads() > idle_threads);
     assert_int_equal(client_info(t->other, "tracking_clients"), 2);
