@@ -170,6 +170,21 @@ STAND_IN(int, pthread_create, pthread_t *thread, const pthread_attr_t *attribute
     return fails(EAGAIN) ? EAGAIN : pthread_create(thread, attributes, run, argument);
 }
 
+STAND_IN(int, pthread_atfork, void (*before)(void), void (*parent)(void), void (*child)(void))
+{
+    return fails(ENOMEM) ? ENOMEM : pthread_atfork(before, parent, child);
+}
+
+STAND_IN(int, pthread_key_create, pthread_key_t *key, void (*destroy)(void *))
+{
+    return fails(EAGAIN) ? EAGAIN : pthread_key_create(key, destroy);
+}
+
+STAND_IN(int, pthread_setspecific, pthread_key_t key, const void *value)
+{
+    return fails(ENOMEM) ? ENOMEM : pthread_setspecific(key, value);
+}
+
 STAND_IN(int, socket, int family, int type, int protocol)
 {
     return fails(EMFILE) ? -1 : socket(family, type, protocol);
@@ -240,6 +255,16 @@ STAND_IN(int, redisReaderFeed, redisReader *reader, const char *bytes, size_t le
 }
 
 #ifdef HAVE_OPENSSL
+STAND_IN(int, OPENSSL_init_ssl, uint64_t options, const OPENSSL_INIT_SETTINGS *settings)
+{
+    return fails(ENOMEM) ? 0 : OPENSSL_init_ssl(options, settings);
+}
+
+STAND_IN(BIO_METHOD *, BIO_meth_new, int type, const char *name)
+{
+    return fails(ENOMEM) ? NULL : BIO_meth_new(type, name);
+}
+
 STAND_IN(SSL_CTX *, SSL_CTX_new, const SSL_METHOD *method)
 {
     return fails(ENOMEM) ? NULL : SSL_CTX_new(method);

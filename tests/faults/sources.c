@@ -242,6 +242,55 @@ CASE_ON(ON_PLAIN, forking_a_source)
                  .prepare = load_key, .act = put_in_child, .verify = verify_source, .forks = true});
 }
 
+/* ---- The filter ---- */
+
+static l1_status rebuild_with(fixture *t, l1_bytes key)
+{
+    l1_rebuild *rebuild = NULL;
+    l1_status status = l1_rebuild_begin(t->source, &rebuild);
+    if (status == L1_OK)
+        status = l1_rebuild_add(rebuild, l1_str("key"));
+    if (status == L1_OK)
+        status = l1_rebuild_add(rebuild, key);
+    if (status == L1_OK)
+        return l1_rebuild_commit(rebuild);
+    l1_rebuild_abandon(rebuild);
+    return status;
+}
+
+static void build_filter(fixture *t)
+{
+    load_key(t);
+    assert_ok(rebuild_with(t, rows[0]));
+}
+
+/* Whatever fails, a key that the old filter and the new one both have is never denied. */
+static void rebuild_filter(fixture *t)
+{
+    succeeds(rebuild_with(t, rows[0]));
+    assert_true(l1_source_may_exist(t->source, rows[0]));
+    if (succeeds(l1_source_filter_add(t->source, &rows[1], 1)))
+        assert_true(l1_source_may_exist(t->source, rows[1]));
+}
+
+static void verify_filter(fixture *t)
+{
+    verify_source(t);
+    assert_ok(rebuild_with(t, rows[1]));
+    assert_ok(l1_sync(t->cache));
+    assert_true(l1_source_may_exist(t->source, rows[1]));
+    assert_false(l1_source_may_exist(t->source, rows[0]));
+}
+
+CASE_ON(ON_PLAIN | IN_ONE_MODE, rebuilding_a_filter)
+{
+    t->source_options.filter_keys = 1000;
+    sweep(t, (trial){.prepare = build_filter,
+                     .act = rebuild_filter,
+                     .verify = verify_filter,
+                     .least_stride = 101});
+}
+
 /* ---- Reports ---- */
 
 static void count_finding(void *count, const l1_finding *finding)
