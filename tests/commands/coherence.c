@@ -91,6 +91,16 @@ CASE_ON(ON_PLAIN, a_fill_overtaken_by_a_flush_is_not_served_again)
     overtake_fill(t, "FLUSHALL", "[]");
 }
 
+/* Every hit would refuse it, so this is about memory alone. */
+CASE_ON(ON_PLAIN, a_fill_overtaken_by_an_own_write_takes_no_room)
+{
+    call *fill = start_held_fill(t);
+    assert_ok(l1_del(t->cache, l1_str("h")));
+    proxy_release(t->proxy, READ_REPLIES);
+    assert_string_equal(call_outcome(fill), "[v1]");
+    assert_int_equal(stats_of(t->cache).entries, 0);
+}
+
 CASE_ON(ON_PLAIN, a_read_cut_off_within_its_reply_is_sent_again)
 {
     call *fill = start_held_fill(t);

@@ -45,6 +45,15 @@ CASE_ON(ON_SENTINEL, an_announced_failover_is_followed_before_it_is_time_to_ask)
     assert_serves_from_the_named_primary(t, "v2");
 }
 
+static void set_sentinels_up_anew(fixture *t, const redis_server *primary)
+{
+    for (size_t i = 0; i < SENTINEL_COUNT; i++) {
+        redisContext *sentinel = direct(&t->deployment->sentinels[i]);
+        client_run(sentinel, "SENTINEL REMOVE " SERVICE_NAME);
+        client_run(sentinel, "SENTINEL MONITOR " SERVICE_NAME " 127.0.0.1 %d 2", primary->port);
+    }
+}
+
 CASE_ON(ON_SENTINEL, a_new_primary_that_nobody_announces_is_found_by_asking)
 {
     redis_server *successor = replica_for(t, "k");
@@ -52,11 +61,7 @@ CASE_ON(ON_SENTINEL, a_new_primary_that_nobody_announces_is_found_by_asking)
     open_cache(t);
     put_in_l1(t, "k", "v1");
     client_run(alter(t, successor), "REPLICAOF NO ONE");
-    for (size_t i = 0; i < SENTINEL_COUNT; i++) {
-        redisContext *sentinel = direct(&t->deployment->sentinels[i]);
-        client_run(sentinel, "SENTINEL REMOVE " SERVICE_NAME);
-        client_run(sentinel, "SENTINEL MONITOR " SERVICE_NAME " 127.0.0.1 %d 2", successor->port);
-    }
+    set_sentinels_up_anew(t, successor);
     client_run(t->other, "SET k v2");
     wait_out(now_ms(), BRIEF_MS);
     assert_serves_from_the_named_primary(t, "v2");
@@ -78,6 +83,25 @@ CASE_ON(ON_SENTINEL, a_late_answer_does_not_bring_the_old_primary_back)
     proxy_pass_through(t->proxy, SENTINEL_REPLIES, "message\r\n");
     for (uint64_t start_ms = now_ms(); now_ms() - start_ms < 2 * BRIEF_MS; keep_waiting(start_ms))
         assert_serves_from_the_named_primary(t, "v2");
+}
+
+/* The Sentinels go on naming it until they take it for down, and then no cache can do better. */
+CASE_ON(ON_SENTINEL, a_named_primary_that_is_a_replica_is_refused_only_while_that_lasts)
+{
+    redis_server *nodes = t->deployment->nodes;
+    t->options.flags |= L1_FAIL_FAST;
+    t->options.max_staleness_ms = BRIEF_MS;
+    open_cache(t);
+    for (size_t successor = 0; successor < 2; successor++) {
+        client_run(alter(t, &nodes[0]), "REPLICAOF 127.0.0.1 %d", nodes[1].port);
+        client_run(direct(&nodes[0]), "CLIENT KILL TYPE normal");
+        WAIT_UNTIL(l1_sync(t->cache) < 0 && mentions(l1_last_error(), "it is a replica now"));
+        client_run(direct(&nodes[successor]), "REPLICAOF NO ONE");
+        client_run(direct(&nodes[successor]), "SET k v%d", (int)successor);
+        if (successor != 0)
+            set_sentinels_up_anew(t, &nodes[successor]);
+        WAIT_UNTIL(is_read_into_l1(t->cache, "k", formatted("v%zu", successor)));
+    }
 }
 
 static void open_and_lose_the_sentinels(fixture *t)
