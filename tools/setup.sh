@@ -43,6 +43,8 @@ is_provided() {
     redis-server) has_program "${REDIS_SERVER:-redis-server}" ;;
     prometheus) has_program promtool ;;
     llvm) has_program llvm-cov && has_program llvm-profdata ;;
+    dpkg-dev) has_program dpkg-shlibdeps ;;
+    groff-base) has_program groff ;;
     qemu-user) has_program qemu-aarch64 ;;
     gcc-aarch64-linux-gnu) has_program aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) has_header gnu/stubs-lp64.h aarch64-linux-gnu-gcc ;;
@@ -129,11 +131,24 @@ need_hiredis() {
     export PKG_CONFIG_PATH=$prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
 }
 
-# Everything that building and running the library takes, and the packages given.
-need_library_and() {
-    need_packages "${build_packages[@]}" "${library_packages[@]}" "${tls_packages[@]}" \
-        redis-server "$@"
+# Everything that building the library takes, and the packages given.
+need_to_build() {
+    need_packages "${build_packages[@]}" "${library_packages[@]}" "${tls_packages[@]}" "$@"
     need_hiredis
+}
+
+# Likewise for running it.
+need_library_and() {
+    need_to_build redis-server "$@"
+}
+
+# One that can rename symbols, which Debian 12's cannot.
+need_patchelf() {
+    [[ $(patchelf --help 2>&1) == *--rename-dynamic-symbols* ]] && return
+    from_conda_forge "$deps/patchelf" "patchelf>=0.18" ||
+        die "bundling hiredis takes patchelf 0.18 or later. Put that, or else micromamba, mamba" \
+            "or conda, on PATH."
+    PATH=$deps/patchelf/bin:$PATH
 }
 
 # Sets $rocksdb_prefix, to nothing if RocksDB cannot be had: it is only a peer in the benchmark.

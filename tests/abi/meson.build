@@ -20,7 +20,7 @@ if get_option('b_sanitize') == 'none'
   if get_option('default_library') == 'both'
     test('exports', find_program('exports.sh'),
       args: [l1cache.get_shared_lib(), l1cache.get_static_lib()],
-      suite: 'abi',
+      suite: ['abi', 'install'], # ./dev coverage adds names too, and leaves out the second
     )
   endif
 endif
