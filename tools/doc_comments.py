@@ -13,7 +13,7 @@ from pathlib import Path
 MARKUP = [
     (r"(^ \*     \w\S*://.*|`[^`]*`)|[<>&\\@#%]", lambda found: found[1] or "\\" + found[0]),
     (r"(?<=[ (])\*\w+", r"`\g<0>`"),
-    (r"(?<![`\w])(l1|L1)_\w+\b(?<!_)", r"#\g<0>"),
+    (r"(?<![`\"\w])(l1|L1)_\w+\b(?<!_)", r"#\g<0>"),
     (r"^ \* ([A-Z][a-z]+)  +", r" *\n * @par \1\n * "),
     (r"^ \* {12}", " * "),
 ]
@@ -39,7 +39,7 @@ def main() -> None:
     header = re.sub(r"/\*(.*?)\*/", mark_up, header, flags=re.DOTALL)
     # l1cache.h states the rule for sized structs once.
     header = header.replace("size_t size;", "size_t size; /**< Set by the _INIT macro. */")
-    header = re.sub(r"#define \w+_INIT L1_SIZED_\((\w+)\)", r"/** Initialises #\1. */\n\g<0>", header)
+    header = re.sub(r"#define \w+ L1_SIZED_\((\w+)\)", r"/** Initialises #\1. */\n\g<0>", header)
     sys.stdout.write(header + ending)
 
 

@@ -26,6 +26,6 @@ end
 
 function done(summary, latency)
   local errors = summary.errors
-  local failures = errors.connect + errors.read + errors.write + errors.status + errors.timeout
-  print(summary.requests, summary.duration, latency:percentile(50), latency:percentile(99), failures)
+  local failed = errors.connect + errors.read + errors.write + errors.status + errors.timeout
+  print(summary.requests, summary.duration, latency:percentile(50), latency:percentile(99), failed)
 end
