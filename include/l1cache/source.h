@@ -162,6 +162,7 @@ typedef struct l1_source_options {
     uint32_t min_replicas;       /* that must have a write before its call returns; default none */
     /* For l1_source_increment_later: how often sums are sent. Default off; may be L1_FOREVER. */
     uint64_t gather_ms;
+    uint64_t gather_threads; /* that send them, one sum each at a time; default 8, at most 1024 */
 } l1_source_options;
 
 #define L1_SOURCE_OPTIONS_INIT L1_SIZED_(l1_source_options)

@@ -106,12 +106,12 @@ L1_API l1_status l1_source_increment(l1_source *source, l1_bytes key, int64_t de
 
 /*
  * Adds to a counter without waiting, for paths that cannot afford a round trip. It needs gather_ms.
- * The process keeps a sum for each key, and the source's gather thread gives each sum to
+ * The process keeps a sum for each key, and the source's gather threads give each sum to
  * l1_source_increment: every gather_ms, and for a flush or a close. Only then do reads see it and
  * G7 cover it, so A PROCESS THAT IS KILLED LOSES ITS SUMS. After fork they stay the parent's.
  *
  * Nothing counts twice. A sum waits while Redis or the origin is down. One that is in doubt, such
- * as the one in flight when Redis fails, or that its counter cannot take, is logged and dropped.
+ * as any in flight when Redis fails, or that its counter cannot take, is logged and dropped.
  *
  * Errors: L1_ERR_LIMITED (max_pending_writes keys, or 256 MiB, are waiting), L1_ERR_INVALID (also
  * an overflow of the sum), L1_ERR_TOO_LARGE, L1_ERR_NO_MEMORY.

@@ -1,5 +1,7 @@
 #include "source/gather.h"
 
+#include <utlist.h>
+
 #include "base/bytes.h"
 #include "base/keyed.h"
 #include "source/outage.h"
@@ -10,6 +12,7 @@
 
 struct sum {
     UT_hash_handle hh;
+    struct sum *prev, *next; /* while it is being sent */
     int64_t delta;
     size_t len;
     char key[];
@@ -18,11 +21,6 @@ struct sum {
 static _Thread_local const l1_source *gathered_here;
 
 /* ---- The sums; the source's lock is held ---- */
-
-static void recount(struct gather *gather)
-{
-    gather->count = HASH_COUNT(gather->sums) + (gather->sending != NULL);
-}
 
 static struct sum *find(struct gather *gather, l1_bytes key, uint64_t hash)
 {
@@ -44,7 +42,7 @@ static l1_status begin_sum(struct gather *gather, l1_bytes key, uint64_t hash, i
         return error_no_memory();
     }
     gather->bytes += key.len;
-    recount(gather);
+    gather->count++;
     return L1_OK;
 }
 
@@ -60,7 +58,7 @@ static l1_status add(struct gather *gather, l1_bytes key, uint64_t hash, int64_t
     return L1_OK;
 }
 
-/* The sum that is being sent counts, so that there is room for it if it comes back. */
+/* Sums that are being sent count, so that there is room for them if they come back. */
 static bool is_full(const l1_source *source)
 {
     return source->gather.count >= source->options.max_pending_writes ||
@@ -78,8 +76,9 @@ void gather_drop(struct gather *gather)
     }
     fork_abandon(gather->sending);
     gather->sending = NULL;
-    gather->bytes = gather->drainers = 0;
-    recount(gather);
+    gather->count = 0;
+    gather->bytes = gather->drainers = gather->left_in_round = gather->busy_threads = 0;
+    gather->next_round_at = 0;
 }
 
 void gather_close(l1_source *source)
@@ -117,7 +116,7 @@ l1_status l1_source_increment_later(l1_source *source, l1_bytes key, int64_t del
     return status;
 }
 
-/* ---- The thread ---- */
+/* ---- The threads ---- */
 
 enum fate {
     SENT,
@@ -136,7 +135,7 @@ static enum fate send_sum(l1_source *source, l1_bytes key, int64_t delta)
 
 /*
  * A write that fails in an outage is in doubt, so none is risked until a read has been answered.
- * This and the next are called with the source's lock held, and give it up meanwhile.
+ * From here on the source's lock is held, and is given up for each wait.
  */
 static bool redis_answers(l1_source *source)
 {
@@ -154,10 +153,10 @@ static bool redis_answers(l1_source *source)
 static enum fate send_oldest(l1_source *source)
 {
     struct gather *gather = &source->gather;
-    struct sum *sum = gather->sending = gather->sums;
+    struct sum *sum = gather->sums;
     l1_bytes key = {sum->key, sum->len};
     HASH_DELETE(hh, gather->sums, sum);
-    gather->bytes -= sum->len;
+    DL_APPEND(gather->sending, sum);
     pthread_mutex_unlock(&source->lock);
 
     unsigned depth = fork_depth();
@@ -176,49 +175,72 @@ static enum fate send_oldest(l1_source *source)
         *(fate == KEPT ? &gather->last_setback : &gather->last_loss) = *error_of_thread();
     gather->losses += fate == LOST;
     source_count(source, COUNT_LOST_SUMS, fate == LOST);
-    gather->sending = NULL;
-    recount(gather);
+    DL_DELETE(gather->sending, sum);
+    gather->bytes -= sum->len;
+    gather->count--;
     free(sum);
     return fate;
 }
 
-/* Sums that are begun or kept meanwhile go to the end, and so wait for the next round. */
-static bool send_round(l1_source *source)
+/* Sums that are begun or kept later go to the end, and so wait for the next round. */
+static void begin_round(l1_source *source)
 {
     struct gather *gather = &source->gather;
     gather->round++;
-    bool is_clean = true;
-    bool needs_probe = true;
-    for (size_t left = HASH_COUNT(gather->sums); left != 0 && gather->sums != NULL; left--) {
-        if (latch_is_open(&source->closing) || (needs_probe && !redis_answers(source))) {
-            is_clean = false;
-            break;
-        }
-        enum fate fate = send_oldest(source);
-        needs_probe = fate != SENT;
-        is_clean = is_clean && fate != KEPT;
-    }
-    gather->ended_round = gather->round;
-    if (is_clean)
-        gather->clean_round = gather->round;
-    pthread_cond_broadcast(&gather->round_ended);
-    return is_clean;
+    size_t count = HASH_COUNT(gather->sums);
+    gather->round_is_clean = count == 0 || redis_answers(source);
+    gather->left_in_round = gather->round_is_clean ? count : 0;
+    for (size_t i = 1; i < min_u64(gather->left_in_round, source->options.gather_threads); i++)
+        pthread_cond_signal(&gather->wanted);
 }
 
+static void continue_round(l1_source *source)
+{
+    struct gather *gather = &source->gather;
+    gather->left_in_round--;
+    enum fate fate = send_oldest(source);
+    if (fate == KEPT)
+        gather->round_is_clean = false;
+    if (fate != SENT && gather->left_in_round != 0 && !redis_answers(source)) {
+        gather->round_is_clean = false;
+        gather->left_in_round = 0;
+    }
+}
+
+static void end_round(l1_source *source)
+{
+    struct gather *gather = &source->gather;
+    gather->ended_round = gather->round;
+    if (gather->round_is_clean)
+        gather->clean_round = gather->round;
+    bool is_awaited = !gather->round_is_clean && gather->drainers != 0;
+    gather->next_round_at = time_after(
+        clock_now(), min_u64(source->gather_interval, is_awaited ? RETRY_INTERVAL : NEVER));
+    pthread_cond_broadcast(&gather->round_ended);
+}
+
+/* Whichever thread ends a round keeps the time for the next, and the others wait to be woken. */
 static void send_until_closed(l1_source *source)
 {
     struct gather *gather = &source->gather;
     query_give_up_at(&source->closing);
-    uint64_t due = time_after(clock_now(), source->gather_interval);
     pthread_mutex_lock(&source->lock);
+    if (gather->next_round_at == 0)
+        gather->next_round_at = time_after(clock_now(), source->gather_interval);
     while (!latch_is_open(&source->closing)) {
-        if (gather->wanted_round <= gather->round && clock_now() < due) {
-            condition_wait(&gather->wanted, &source->lock, due);
+        bool is_idle = gather->left_in_round == 0 && gather->busy_threads == 0;
+        bool is_due = gather->wanted_round > gather->round || clock_now() >= gather->next_round_at;
+        if (is_idle ? !is_due : gather->left_in_round == 0) {
+            condition_wait(&gather->wanted, &source->lock, is_idle ? gather->next_round_at : NEVER);
             continue;
         }
-        bool is_awaited = !send_round(source) && gather->drainers != 0;
-        due = time_after(clock_now(),
-                         min_u64(source->gather_interval, is_awaited ? RETRY_INTERVAL : NEVER));
+        gather->busy_threads++;
+        if (is_idle)
+            begin_round(source);
+        else
+            continue_round(source);
+        if (--gather->busy_threads == 0 && gather->left_in_round == 0)
+            end_round(source);
     }
     pthread_mutex_unlock(&source->lock);
 }

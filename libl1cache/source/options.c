@@ -7,7 +7,7 @@
 
 #define MIN_LEASE_MS 10
 #define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
-#define MAX_REFRESH_THREADS 1024
+#define MAX_THREADS 1024
 #define MAX_FLUSH_BATCH 10000
 
 #define DEFAULT(field, value) ((field) = (field) != 0 ? (field) : (value))
@@ -30,6 +30,7 @@ static void fill_in_defaults(l1_source_options *options)
     DEFAULT(options->flush_interval_ms, 1000);
     DEFAULT(options->max_pending_writes, 100000);
     DEFAULT(options->max_store_attempts, 30);
+    DEFAULT(options->gather_threads, 8);
 }
 
 static const char *fault_in(const l1_source_options *options)
@@ -42,8 +43,8 @@ static const char *fault_in(const l1_source_options *options)
         return "lease_ms must be from 10 ms to a day";
     if (!(options->early_refresh_beta > 0) || isinf(options->early_refresh_beta))
         return "early_refresh_beta must be a positive number; L1_NO_EARLY_REFRESH turns it off";
-    if (options->refresh_threads > MAX_REFRESH_THREADS)
-        return "refresh_threads must be at most 1024";
+    if (options->refresh_threads > MAX_THREADS || options->gather_threads > MAX_THREADS)
+        return "refresh_threads and gather_threads must each be at most 1024";
     bool has_loader = options->load != NULL || options->load_many != NULL;
     if (options->refresh_threads != 0 && !has_loader)
         return "refresh_threads needs a loader";

@@ -8,7 +8,7 @@
 /* A lease is then renewed at half its length, at the latest. */
 #define CHECKS_PER_LEASE 4
 
-#define MAX_SINGLE_WORKERS 4
+#define MAX_SINGLE_WORKERS 3
 
 struct worker {
     const char *name;
@@ -52,7 +52,8 @@ static void plan(l1_source *source, bool wanted, struct worker worker)
 /* They end in reverse, since callbacks need their leases renewed and may ask for second deletes. */
 l1_status workers_plan(l1_source *source)
 {
-    source->workers = calloc(MAX_SINGLE_WORKERS + (size_t)source->options.refresh_threads,
+    size_t gatherers = source->gather_interval != 0 ? source->options.gather_threads : 0;
+    source->workers = calloc(MAX_SINGLE_WORKERS + gatherers + source->options.refresh_threads,
                              sizeof *source->workers);
     if (source->workers == NULL)
         return error_no_memory();
@@ -63,8 +64,8 @@ l1_status workers_plan(l1_source *source)
              .name = "l1cache-delete", .run = second_deletes_run, .stop = second_deletes_stop});
     plan(source, source_has(source, L1_WRITE_BEHIND),
          (struct worker){.name = "l1cache-flush", .run = flusher_run});
-    plan(source, source->gather_interval != 0,
-         (struct worker){.name = "l1cache-gather", .run = gather_run});
+    for (size_t i = 0; i < gatherers; i++)
+        plan(source, true, (struct worker){.name = "l1cache-gather", .run = gather_run});
     for (size_t i = 0; i < source->options.refresh_threads; i++)
         plan(source, true, (struct worker){.name = "l1cache-refresh", .run = refresher_run});
     return L1_OK;

@@ -98,7 +98,7 @@ const struct layout source_options_layout = LAYOUT(
     AT(key_prefix, 184, 8), AT(double_delete_ms, 192, 8), AT(close_timeout_ms, 200, 8),
     AT(flush_batch_size, 208, 4), AT(flush_interval_ms, 216, 8), AT(max_pending_writes, 224, 8),
     AT(max_store_attempts, 232, 4), AT(min_replicas, 236, 4),
-    AT(gather_ms, 240, 8));
+    AT(gather_ms, 240, 8), AT(gather_threads, 248, 8));
 #undef TYPE
 
 #define TYPE l1_source_stats

@@ -44,6 +44,25 @@ CASE(sums_are_sent_unasked_and_on_closing)
     assert_row(t, "n", "42");
 }
 
+CASE_ON(ON_PLAIN, sums_are_sent_side_by_side_and_a_flush_waits_for_the_last)
+{
+    t->source_options.gather_threads = 3;
+    open_gatherer(t, L1_FOREVER);
+    for (int i = 0; i < 50; i++)
+        assert_ok(add(t->source, formatted("k%d", i), i));
+    origin_hold(&t->origin);
+    call *flushing = start_flush(t->source);
+    WAIT_UNTIL(t->origin.held[AFTER_READ] == 3);
+    assert_ok(add(t->source, "k0", 100));
+    origin_release(&t->origin);
+    assert_outcome(flushing, SUCCEEDED);
+    assert_int_equal(t->origin.most_at_once, 3);
+    for (int i = 1; i < 50; i++)
+        assert_row(t, formatted("k%d", i), formatted("%d", i));
+    assert_flushes(t->source);
+    assert_row(t, "k0", "100");
+}
+
 CASE_ON(ON_PLAIN, a_close_that_may_not_wait_says_what_it_loses)
 {
     use_write_behind(t);
@@ -120,6 +139,7 @@ CASE_ON(ON_PLAIN, what_cannot_be_gathered_is_refused_and_changes_nothing)
     assert_row(t, "a", "9223372036854775807");
     assert_row(t, "n", "42");
 
+    assert_refuses(t, gather_threads, 1025);
     t->source_options.gather_ms = 0;
     assert_fails(add(open_source(t), "n", 1), L1_ERR_INVALID, "gather_ms");
     t->source_options.flags &= ~(uint32_t)L1_WRITE_BEHIND;
