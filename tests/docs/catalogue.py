@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """catalogue.py PROGRAM [CASE...]: two instances of the example service on one Redis."""
 
+import http.client
 import json
 import signal
 import subprocess
 import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from stage import Instance, Stage, wait_until
 
@@ -84,6 +86,24 @@ class Catalogue(unittest.TestCase):
         self.assertEqual((price(again), products(again, "loads")), (100, 1))
         self.assertEqual(again.stop(signal.SIGINT), 0)
         self.assertEqual(self.stage.sql("SELECT id, total FROM views"), [("tea", 301)])
+
+    def test_a_stop_under_load_keeps_the_view_of_each_answer(self) -> None:
+        instance = self.stage.start(*NEVER)
+        put(instance, 100)
+        answers: list[int | None] = []
+
+        def read_until_refused() -> None:
+            with suppress(OSError, http.client.HTTPException):
+                while True:
+                    answers.append(price(instance))
+
+        with ThreadPoolExecutor(4) as pool:
+            for _ in range(4):
+                pool.submit(read_until_refused)
+            wait_until(lambda: len(answers) > 100, "the load has begun")
+            self.assertEqual(instance.stop(), 0)
+        ((stored,),) = self.stage.sql("SELECT total FROM views")
+        self.assertIn(stored - len(answers), range(4 + 1))  # each may have missed its last answer
 
     def test_it_serves_and_keeps_views_while_redis_is_down(self) -> None:
         instance = self.stage.start(*NEVER)

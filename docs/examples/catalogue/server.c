@@ -7,24 +7,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_CONNECTIONS 900U /* with SQLite's, within the usual limit of 1,024 descriptors */
+#define MAX_CONNECTIONS 900U        /* with SQLite's, within the usual limit of 1,024 descriptors */
+#define MAX_DISCARDED_LEN (1 << 20) /* of a body that is too long, so as to answer it */
 #define IDLE_SECONDS 30U
 #define GRACE_MS 3000
 
 struct body {
-    size_t len;
-    bool is_too_long;
+    size_t len; /* also of what did not fit */
     char bytes[MAX_JSON_LEN];
 };
-
-static void append(struct body *body, const char *bytes, size_t len)
-{
-    body->is_too_long = body->is_too_long || len > MAX_JSON_LEN - body->len;
-    if (body->is_too_long)
-        return;
-    memcpy(body->bytes + body->len, bytes, len);
-    body->len += len;
-}
 
 /* It is called for the headers, for each piece of the body, and once more at the end. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
@@ -39,17 +30,18 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         if (body == NULL)
             return MHD_NO;
         body->len = 0;
-        body->is_too_long = false;
         server->open_requests++;
         return MHD_YES;
     }
     if (*piece_len != 0) {
-        append(body, piece, *piece_len);
+        if (body->len + *piece_len <= MAX_JSON_LEN)
+            memcpy(body->bytes + body->len, piece, *piece_len);
+        body->len += *piece_len;
         *piece_len = 0;
-        return MHD_YES;
+        return body->len <= MAX_DISCARDED_LEN ? MHD_YES : MHD_NO;
     }
     struct request request = {server->catalogue, connection, method, path, body->bytes, body->len};
-    return body->is_too_long
+    return body->len > MAX_JSON_LEN
                ? refuse(&request, MHD_HTTP_CONTENT_TOO_LARGE, "a body may have 4096 bytes at most")
                : route(&request);
 }
@@ -86,7 +78,8 @@ bool server_start(struct server *server, struct catalogue *catalogue,
         return false;
     }
     *server = (struct server){.catalogue = catalogue};
-    unsigned flags = MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | MHD_USE_ERROR_LOG;
+    /* Each thread has few connections, so poll serves as well as epoll. */
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | MHD_USE_ERROR_LOG;
     if (address->ai_family == AF_INET6)
         flags |= MHD_USE_IPv6;
     /* clang-format off */
