@@ -180,7 +180,6 @@ CHARTS: dict[str, Callable[[Tables], Chart]] = {
     "source-hits": lambda tables: hit_chart("A hit through a source against l1_get", tables),
     "write-behind": lambda tables: misses_chart(tables, "A write-behind put against l1_set"),
     "topology-hits": lambda tables: hit_chart("Hits against those on one plain server", tables),
-    "topology-misses": lambda tables: misses_chart(tables, "Calls against one plain server"),
     "stampede": lambda tables: defence_chart(
         "Every thread misses one key", tables, "Origin queries for the key", "per_key"
     ),

@@ -63,6 +63,12 @@ void command_append_set(redisContext *redis, l1_bytes key, l1_bytes value, uint6
     command_append(redis, words, sizeof words / sizeof *words - !only_if_present);
 }
 
+void command_flush(redisContext *redis)
+{
+    for (int is_sent = 0; !is_sent;)
+        require_connection(redis, redisBufferWrite(redis, &is_sent));
+}
+
 static redisReply *any_reply(redisContext *redis)
 {
     void *reply;

@@ -20,6 +20,9 @@ void command_append_tracked_get(redisContext *redis, l1_bytes key);
 void command_append_set(redisContext *redis, l1_bytes key, l1_bytes value, uint64_t ttl_ms,
                         bool only_if_present);
 
+/* Sends what is queued, without awaiting a reply. */
+void command_flush(redisContext *redis);
+
 /* Awaits all `count` replies before it fails for an error among them. */
 void command_discard_replies(redisContext *redis, size_t count);
 

@@ -13,6 +13,7 @@ struct settings {
     const char *distribution;
     const char *trace;
     const char *only_case;
+    const char *only_call;
     const char *only_peer;
     size_t processes;
     size_t threads;

@@ -7,6 +7,7 @@
 #include "harness/placement.h"
 #include "harness/target.h"
 #include "harness/timed_run.h"
+#include "harness/topologies.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -75,7 +76,7 @@ static double take_turn(void *context, size_t contender, size_t round)
     turn->next_key = 0;
     l1_cache *cache = NULL;
     if (client->kind == LIBRARY)
-        cache = topology_open_cache(client->topology, cache_budget_for(turn->common.keys));
+        cache = target_open_cache(cache_budget_for(turn->common.keys), 0);
     turn->common.cache = cache;
     turn->common.source = client->source ? cache_open_source(cache, client->source) : NULL;
     turn->connections = must_allocate(turn->threads, sizeof(redisContext *));

@@ -2,9 +2,9 @@
 #ifndef BENCH_CALL_RACE_H
 #define BENCH_CALL_RACE_H
 
+#include "harness/keyset.h"
 #include "harness/rounds.h"
 #include "harness/settings.h"
-#include "harness/topologies.h"
 
 #include <hiredis.h>
 
@@ -27,7 +27,6 @@ struct client {
         BARE_HIREDIS,
         TRACKED_HIREDIS
     } kind;
-    enum topology topology;          /* for the library */
     const l1_source_options *source; /* NULL, or opened on the cache */
 };
 

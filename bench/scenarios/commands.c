@@ -1,5 +1,4 @@
-/* Cached commands: their hits, their misses, and a key with very many results. */
-#include "scenarios/call_race.h"
+/* Cached commands: hits on fields, and a key with very many results. */
 #include "scenarios/hit_race.h"
 #include "scenarios/scenario.h"
 
@@ -7,20 +6,17 @@
 #include "common/progress.h"
 #include "harness/cache.h"
 #include "harness/commands.h"
+#include "harness/rounds.h"
 #include "harness/target.h"
 #include "harness/timed_run.h"
 
-#include <allocations.h>
-#include <math.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
     FILLING_THREADS = 64, /* commands have no batch form, so a crowd does the pipelining */
-    STORES_PER_BATCH = 1000,
-    FEW_FIELDS = 10,
-    MANY_FIELDS = 10000
+    STORES_PER_BATCH = 1000
 };
 
 /* ---- A keyset's values as fields of hashes, which go when the private server is flushed ---- */
@@ -139,164 +135,6 @@ static const char *run_field_hits(const struct settings *settings, report *resul
         (struct hit_race){settings, results, &l1_get_subject, peers, .peers_are_ours = true});
 }
 
-/* ---- HGETALL of a small hash and of a large one ---- */
-
-static const size_t hash_sizes[] = {FEW_FIELDS, MANY_FIELDS};
-
-static struct field in_small_hash(l1_bytes key)
-{
-    return (struct field){l1_str("small"), key};
-}
-
-static struct field in_large_hash(l1_bytes key)
-{
-    return (struct field){l1_str("large"), key};
-}
-
-static field_fn *const hash_layouts[] = {in_small_hash, in_large_hash};
-
-struct whole_reads {
-    const struct settings *settings;
-    l1_cache *cache;
-    size_t running;
-    size_t allocations[2];
-};
-
-static void read_whole(l1_cache *cache, l1_bytes hash, size_t fields)
-{
-    l1_value map;
-    l1_status status = l1_hgetall(cache, hash, &map);
-    if (status != L1_OK)
-        cache_require(status, "l1_hgetall");
-    if (l1_reply_count(l1_reply_of(&map)) != 2 * fields)
-        fatal("l1_hgetall did not return %zu fields", fields);
-    l1_release(&map);
-}
-
-/* A thread's first read sets up its share of the cache, so allocations count from its second. */
-static size_t whole_step(void *context, size_t thread)
-{
-    (void)thread;
-    struct whole_reads *reads = context;
-    l1_bytes hash = hash_layouts[reads->running](l1_str("")).hash;
-    read_whole(reads->cache, hash, hash_sizes[reads->running]);
-    size_t before = count_allocations();
-    for (size_t i = 1; i < HITS_PER_STEP; i++)
-        read_whole(reads->cache, hash, hash_sizes[reads->running]);
-    reads->allocations[reads->running] += count_allocations() - before;
-    return HITS_PER_STEP;
-}
-
-static double take_whole_turn(void *context, size_t contender, size_t round)
-{
-    (void)round;
-    struct whole_reads *reads = context;
-    reads->running = contender;
-    struct timed_run run = {whole_step, reads, .threads = 1};
-    run_for(&run, WARM_UP_SHARE * reads->settings->round_time);
-    return run_for(&run, reads->settings->round_time).ns_each;
-}
-
-static void time_whole_hashes(const struct settings *settings, report *results)
-{
-    progress_stage("hgetall");
-    struct keyset names = keyset_make("field:", KEY_DIGITS, MANY_FIELDS, DEFAULT_VALUE_SIZE);
-    for (size_t i = 0; i < 2; i++)
-        store_fields(&names, hash_sizes[i], hash_layouts[i]);
-    keyset_free(&names);
-    struct whole_reads reads = {settings, .cache = target_open_cache(0, 0)};
-    struct standing standings[2];
-    play_rounds(take_whole_turn, &reads, 2, settings->rounds, standings);
-    for (size_t i = 0; i < 2; i++) {
-        report_fields *row = report_row(results, "hgetall");
-        report_number(row, "fields", (double)hash_sizes[i]);
-        report_number(row, "hit_ns", standings[i].ns);
-        report_number(row, "relative", standings[i].speedup.median);
-        report_number(row, "allocations",
-                      CAN_COUNT_ALLOCATIONS ? (double)reads.allocations[i] : NAN);
-        report_number(row, "fetches", (double)cache_stats(reads.cache).fetches / 2);
-    }
-    l1_close(reads.cache);
-}
-
-/* ---- Commands that go to Redis ---- */
-
-static struct field field_for(const struct call *call)
-{
-    return in_own_hash(keyset_key(call->keys, call->first));
-}
-
-static void hget_cached(const struct call *call)
-{
-    read_field(call->cache, field_for(call));
-}
-
-static void append_hget(const struct call *call)
-{
-    struct field field = field_for(call);
-    command_append(call->redis, (l1_bytes[]){l1_str("HGET"), field.hash, field.name}, 3);
-}
-
-static void hget_bare(const struct call *call)
-{
-    append_hget(call);
-    command_discard_replies(call->redis, 1);
-}
-
-static void hget_tracked(const struct call *call)
-{
-    command_append(call->redis, (l1_bytes[]){l1_str("CLIENT"), l1_str("CACHING"), l1_str("YES")},
-                   3);
-    append_hget(call);
-    command_append(call->redis, (l1_bytes[]){l1_str("PTTL"), field_for(call).hash}, 2);
-    command_discard_replies(call->redis, 3);
-}
-
-/* On whichever of a cache and a connection the client has. */
-static void send_words(const struct call *call, const l1_bytes *words, size_t count)
-{
-    if (!call->cache) {
-        command_append(call->redis, words, count);
-        command_discard_replies(call->redis, 1);
-        return;
-    }
-    l1_value reply;
-    cache_require(l1_command(call->cache, words, count, &reply), "l1_command");
-    l1_release(&reply);
-}
-
-static void send_hrandfield(const struct call *call)
-{
-    send_words(call, (l1_bytes[]){l1_str("HRANDFIELD"), field_for(call).hash}, 2);
-}
-
-static void send_hset(const struct call *call)
-{
-    struct field field = field_for(call);
-    send_words(call, (l1_bytes[]){l1_str("HSET"), field.hash, field.name, call->value}, 4);
-}
-
-static void time_round_trips(const struct keyset *keys, const struct settings *settings,
-                             report *results)
-{
-    static const struct client clients[] = {{"libl1cache", send_hset, .kind = LIBRARY},
-                                            {"bare", send_hset, .kind = BARE_HIREDIS},
-                                            {"libl1cache", send_hrandfield, .kind = LIBRARY},
-                                            {"bare", send_hrandfield, .kind = BARE_HIREDIS},
-                                            {"libl1cache", hget_cached, .kind = LIBRARY},
-                                            {"bare", hget_bare, .kind = BARE_HIREDIS},
-                                            {"tracked", hget_tracked, .kind = TRACKED_HIREDIS}};
-    /* Writes come first: later, each would also have Redis forget its key's readers. */
-    static const struct call_case cases[] = {
-        {"hset", 1, &clients[0], .peers = {&clients[1]}},
-        {"hrandfield", 1, &clients[2], .peers = {&clients[3]}},
-        {"hget", 1, &clients[4], .peers = {&clients[5], &clients[6]}}};
-    store_fields(keys, keys->count, in_own_hash);
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        call_race_run(&cases[i], keys, settings, results);
-    call_race_finish(results);
-}
-
 /* ---- The invalidation behind that of a key with very many results ---- */
 
 static bool is_cached(l1_cache *cache, l1_bytes key)
@@ -337,32 +175,21 @@ static double take_dropping_turn(void *keys, size_t contender, size_t round)
     return time_next_invalidation(keys, contender ? ((struct keyset *)keys)->count : 1);
 }
 
-static void time_dropping(struct keyset *keys, const struct settings *settings, report *results)
+static const char *run_dropping(const struct settings *settings, report *results)
 {
     progress_stage("dropping");
-    struct standing standings[2];
-    play_rounds(take_dropping_turn, keys, 2, settings->rounds, standings);
-    for (size_t i = 0; i < 2; i++) {
-        report_fields *row = report_row(results, "dropping");
-        report_number(row, "results", i ? (double)keys->count : 1);
-        report_number(row, "next_gone_ns", standings[i].ns);
-    }
-    report_note(results, "next_gone_ns: from sending a write to the hash and then one to another "
-                         "key, until that key has left L1.");
-}
-
-static const char *run_commands(const struct settings *settings, report *results)
-{
-    const char *only = settings->only_case;
     struct keyset keys =
         keyset_make(target_prefix(), KEY_DIGITS, settings->keys, settings->value_size);
-    if (is_selected(only, "whole"))
-        time_whole_hashes(settings, results);
-    if (!only || only[0] == 'h')
-        time_round_trips(&keys, settings, results);
-    if (is_selected(only, "dropping"))
-        time_dropping(&keys, settings, results);
+    struct standing standings[2];
+    play_rounds(take_dropping_turn, &keys, 2, settings->rounds, standings);
+    for (size_t i = 0; i < 2; i++) {
+        report_fields *row = report_row(results, "dropping");
+        report_number(row, "results", i ? (double)keys.count : 1);
+        report_number(row, "next_gone_ns", standings[i].ns);
+    }
     keyset_free(&keys);
+    report_note(results, "next_gone_ns: from sending a write to the hash and then one to another "
+                         "key, until that key has left L1.");
     return NULL;
 }
 
@@ -378,19 +205,12 @@ const struct scenario field_hits_scenario = {
     .defaults = {.value_size = DEFAULT_VALUE_SIZE, .rounds = DEFAULT_ROUNDS, .round_time = 0.1},
     .run = run_field_hits};
 
-const struct scenario commands_scenario = {
-    .name = "commands",
-    .summary = "hits on large replies, commands against hiredis, and keys with many results",
+const struct scenario dropping_scenario = {
+    .name = "dropping",
+    .summary = "the invalidation of a key with very many cached replies",
     .method =
-        "whole: l1_hgetall hits on hashes of 10 and of 10,000 fields. hset, hrandfield and hget:\n"
-        "a write, a read that is never cached and a miss, timed as in `misses`. dropping: how\n"
-        "soon the next invalidation lands, behind that of a hash with 1 or --keys cached fields.\n",
-    .options = "case peer keys value-size rounds round-time",
-    .cases = "whole hset-same-core hset-other-core hrandfield-same-core hrandfield-other-core "
-             "hget-same-core hget-other-core dropping",
-    .peers = "bare tracked",
-    .defaults = {.keys = 100000,
-                 .value_size = DEFAULT_VALUE_SIZE,
-                 .rounds = DEFAULT_ROUNDS,
-                 .round_time = 0.2},
-    .run = run_commands};
+        "How soon the next invalidation lands, behind that of a hash with 1 cached field, or\n"
+        "with --keys of them.\n",
+    .options = "keys value-size rounds",
+    .defaults = {.keys = 100000, .value_size = DEFAULT_VALUE_SIZE, .rounds = DEFAULT_ROUNDS},
+    .run = run_dropping};

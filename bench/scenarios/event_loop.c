@@ -73,10 +73,7 @@ static void get_by_hand(const struct call *call, size_t step)
     for (size_t asked = 0, answered = 0; answered < call->count;) {
         for (; asked < MIN(call->count, answered + OUTSTANDING); asked++)
             command_append_tracked_get(call->redis, keyset_key(call->keys, call->first + asked));
-        for (int is_sent = 0; !is_sent;) {
-            if (redisBufferWrite(call->redis, &is_sent) != REDIS_OK)
-                fatal("cannot write to Redis: %s", call->redis->errstr);
-        }
+        command_flush(call->redis);
         size_t count = MIN(step, asked - answered);
         command_discard_replies(call->redis, TRACKED_GET_REPLIES * count);
         answered += count;

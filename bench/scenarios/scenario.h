@@ -27,8 +27,8 @@ extern const struct scenario workload_scenario, hits_scenario, sizes_scenario, m
     churn_scenario, misses_scenario, invalidation_scenario, memory_scenario, source_hits_scenario,
     stampede_scenario, expiry_scenario, penetration_scenario, avalanche_scenario, races_scenario,
     write_through_scenario, write_behind_scenario, counters_scenario, groups_scenario,
-    resharding_scenario, failover_scenario, topology_hits_scenario, topology_misses_scenario,
-    clients_scenario, check_scenario, field_hits_scenario, commands_scenario, loop_hits_scenario,
-    loop_misses_scenario;
+    resharding_scenario, failover_scenario, topology_hits_scenario, clients_scenario,
+    check_scenario, field_hits_scenario, dropping_scenario, loop_hits_scenario,
+    loop_misses_scenario, calls_scenario;
 
 #endif

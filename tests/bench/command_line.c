@@ -129,7 +129,7 @@ static void every_scenario_runs_on_a_private_redis(void **state)
         {"mget " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"source-hits --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"field-hits --case zipf --threads 1 " BRIEF_ROUNDS, "summary", "geometric_mean"},
-        {"commands " BRIEF_ROUNDS, "dropping", "next_gone_ns"},
+        {"dropping --keys 100 --rounds 1", "dropping", "next_gone_ns"},
         {"loop-hits --threads 1 --case hot " BRIEF_ROUNDS, "summary", "geometric_mean"},
         {"loop-misses " BRIEF_ROUNDS, "cases", "speedup"},
         {"churn " BRIEF_ROUNDS, "seen", "reads_per_s"},

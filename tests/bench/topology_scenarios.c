@@ -30,13 +30,11 @@ static void a_failover_is_timed_until_the_new_primary_serves(void **state)
     assert_true(figure("cases", "serving_ms") > 0);
 }
 
-static void hits_and_misses_are_compared_with_a_plain_server(void **state)
+static void hits_are_compared_with_a_plain_server(void **state)
 {
     (void)state;
     run("topology-hits --peer tls --case zipf --threads 1 " BRIEF_ROUNDS " --json");
     assert_true(figure("summary", "geometric_mean") > 0);
-    run("topology-misses --peer tls " BRIEF_ROUNDS " --json");
-    assert_true(figure("cases", "speedup") > 0);
 }
 
 static void the_costs_of_a_client_are_measured(void **state)
@@ -59,7 +57,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         CASE_WITH_CLEAN_UP(traffic_is_checked_while_a_node_is_added_and_removed),
         CASE_WITH_CLEAN_UP(a_failover_is_timed_until_the_new_primary_serves),
-        CASE_WITH_CLEAN_UP(hits_and_misses_are_compared_with_a_plain_server),
+        CASE_WITH_CLEAN_UP(hits_are_compared_with_a_plain_server),
         CASE_WITH_CLEAN_UP(the_costs_of_a_client_are_measured),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
