@@ -4,12 +4,17 @@ local header, block_size = 16, 64
 for _, part in ipairs(KEYS) do
   local blocks = math.floor((redis.call('STRLEN', part) - header) / block_size)
   if blocks > 0 then
-    local block = math.floor(ARGV[1] * blocks / 2 ^ 32)
+    local start = header + math.floor(ARGV[1] * blocks / 2 ^ 32) * block_size
+    local old = redis.call('GETRANGE', part, start, start + block_size - 1)
+    local bytes = {old:byte(1, -1)}
     for word = 0, 7 do
-      local bit = (header + block * block_size) * 8 + word * 64 + ARGV[2]:byte(word + 1)
-      -- A write would make every process read the part again.
-      if redis.call('GETBIT', part, bit) == 0 then redis.call('SETBIT', part, bit, 1) end
+      local place = ARGV[2]:byte(word + 1)
+      local at = word * 8 + bit.rshift(place, 3) + 1
+      bytes[at] = bit.bor(bytes[at], bit.rshift(128, place % 8))
     end
+    local new = string.char(unpack(bytes))
+    -- A write would make every process read the part again.
+    if new ~= old then redis.call('SETRANGE', part, start, new) end
   end
 end
 return 0
