@@ -35,6 +35,8 @@ static l1_status get_one(l1_source *source, l1_bytes key, const l1_read_options 
     l1_status status = source_read_options(source, how, ticket == NULL, &options);
     if (status == L1_OK)
         status = check_bytes(key, "key");
+    if (status == L1_OK && resolve_by_filter(source, key))
+        status = L1_NOT_FOUND;
     value_set_status(value, status == L1_OK ? L1_NOT_CACHED : status);
     if (status == L1_OK)
         resolve(source, &key, 1, &options, value, ticket);

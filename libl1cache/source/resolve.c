@@ -328,6 +328,20 @@ static void run_rounds(struct call *call, struct want *wants, size_t count, l1_l
     vigil_end(call, &vigil);
 }
 
+static bool is_filtered(l1_source *source, l1_bytes key, uint64_t wait_until)
+{
+    if (filter_may_have(source, key, wait_until))
+        return false;
+    source_count(source, COUNT_FILTERED, 1);
+    return true;
+}
+
+bool resolve_by_filter(l1_source *source, l1_bytes key)
+{
+    return source->filter.names != NULL && source_use(source) == L1_OK &&
+           !loading_is_nested(source) && is_filtered(source, key, 0);
+}
+
 /* What needs no round. */
 static void try_locally(struct call *call, struct want *want, uint64_t wait_until)
 {
@@ -337,8 +351,7 @@ static void try_locally(struct call *call, struct want *want, uint64_t wait_unti
                  error_set(L1_ERR_INVALID,
                            "the loader of \"%.64s\" reads its own key, and would wait for itself",
                            printable(want->key).text));
-    } else if (!filter_may_have(source, want->key, wait_until)) {
-        source_count(source, COUNT_FILTERED, 1);
+    } else if (is_filtered(source, want->key, wait_until)) {
         want_end(call, want, L1_NOT_FOUND);
     } else {
         ask_l1(call, want, true);

@@ -11,6 +11,9 @@
 l1_status resolve(l1_source *source, const l1_bytes *keys, size_t count, const l1_read_options *how,
                   l1_value *values, l1_load **ticket);
 
+/* Whether what L1 has of the filter turns the key away. It spares a flood of them the clock. */
+bool resolve_by_filter(l1_source *source, l1_bytes key);
+
 /* ---- The same in steps, for one key of an event loop. Only the last one blocks. ---- */
 
 void resolve_begin(struct call *call, l1_source *source, const l1_read_options *how,
