@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "base/hash.h"
+#include "base/compiler.h"
 #include "base/text.h"
 
 enum key_rule {
@@ -100,85 +100,94 @@ static const struct family unknown = {COMMAND_OPAQUE, FIRST_OF_MANY, ""};
 
 /* ---- Finding a name ---- */
 
-#define PLACES 1024
-
-/* In capitals, and padded with zeros. */
-struct name {
-    char text[24];
-};
+#define PLACE_BITS 11
+#define PLACES (1U << PLACE_BITS)
 
 static struct place {
-    struct name name;
-    const struct family *family; /* NULL if only its subcommands are known */
+    const char *name; /* among its family's names, in capitals */
+    uint8_t len;
     bool has_subcommands;
+    uint16_t number;
+    uint16_t parent;             /* the number of a subcommand's command */
+    const struct family *family; /* NULL if only its subcommands are known */
 } places[PLACES];
 
-/* False if it does not fit, or has a byte that no name has. */
-static bool spell(struct name *name, size_t at, l1_bytes word)
+ALWAYS_INLINE unsigned capital_at(l1_bytes word, size_t at)
 {
-    if (word.len == 0 || word.len >= sizeof name->text - at)
+    unsigned letter = ((const uint8_t *)word.data)[at];
+    return letter - 'a' <= 'z' - 'a' ? letter - 'a' + 'A' : letter;
+}
+
+ALWAYS_INLINE bool is_named(const struct place *place, l1_bytes word, uint16_t parent)
+{
+    if (place->len != word.len || place->parent != parent)
         return false;
-    for (size_t i = 0; i < word.len; i++) {
-        char letter = ((const char *)word.data)[i];
-        if (letter == '\0' || letter == '|')
-            return false;
-        name->text[at + i] = (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
-    }
-    return true;
+    size_t same = 0;
+    while (same < word.len && capital_at(word, same) == (uint8_t)place->name[same])
+        same++;
+    return same == word.len;
 }
 
-static bool spell_subcommand(struct name *name, size_t at, l1_bytes word)
+/* Its own, or the empty one that it would take. A few letters tell most names apart. */
+ALWAYS_INLINE struct place *place_of(l1_bytes word, uint16_t parent)
 {
-    name->text[at] = '|';
-    return spell(name, at + 1, word);
-}
-
-/* Its own, or the empty one that it would take. */
-static struct place *place_of(const struct name *name)
-{
-    size_t index = XXH3_64bits(name, sizeof *name) % PLACES;
-    while (places[index].name.text[0] != '\0' &&
-           memcmp(&places[index].name, name, sizeof *name) != 0)
+    uint32_t letters = capital_at(word, 0) << 24 | capital_at(word, word.len / 2) << 16 |
+                       capital_at(word, word.len - 1) << 8 | (uint8_t)word.len;
+    size_t index = letters * UINT32_C(0x9e3779b1) >> (32 - PLACE_BITS);
+    while (places[index].name != NULL && !is_named(&places[index], word, parent))
         index = (index + 1) % PLACES;
     return &places[index];
 }
 
-static void enter(const struct family *family, l1_bytes text)
+static struct place *enter(l1_bytes word, uint16_t parent)
 {
-    struct name name = {{0}};
-    l1_bytes command = text_take(&text, '|');
-    spell(&name, 0, command);
-    struct place *place = place_of(&name);
-    place->name = name;
-    if (text.len != 0) {
-        place->has_subcommands = true;
-        spell_subcommand(&name, command.len, text);
-        place = place_of(&name);
-        place->name = name;
-    }
-    place->family = family;
+    static uint16_t count;
+    struct place *place = place_of(word, parent);
+    if (place->name == NULL)
+        *place = (struct place){word.data, (uint8_t)word.len, .number = ++count, .parent = parent};
+    return place;
 }
 
 static void fill_places(void)
 {
+    for (l1_bytes names = l1_str(COMMONEST_READS); names.len != 0;)
+        enter(text_take(&names, ' '), 0);
     for (size_t i = 0; i < COUNT_OF(families); i++) {
-        for (l1_bytes names = l1_str(families[i].names); names.len != 0;)
-            enter(&families[i], text_take(&names, ' '));
+        for (l1_bytes names = l1_str(families[i].names); names.len != 0;) {
+            l1_bytes rest = text_take(&names, ' ');
+            struct place *place = enter(text_take(&rest, '|'), 0);
+            place->has_subcommands |= rest.len != 0;
+            (rest.len != 0 ? enter(rest, place->number) : place)->family = &families[i];
+        }
     }
 }
 
-static const struct place *find(const l1_bytes *words, size_t count)
+static bool could_be_name(l1_bytes word)
+{
+    return word.len != 0 && word.len <= UINT8_MAX;
+}
+
+ALWAYS_INLINE const struct place *find(const l1_bytes *words, size_t count)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_places);
-    struct name name = {{0}};
-    if (!spell(&name, 0, words[0]))
+    if (!could_be_name(words[0]))
         return NULL;
-    const struct place *place = place_of(&name);
-    if (place->has_subcommands && count > 1 && spell_subcommand(&name, words[0].len, words[1]) &&
-        place_of(&name)->family != NULL)
-        place = place_of(&name);
+    const struct place *place = place_of(words[0], 0);
+    if (place->has_subcommands && count > 1 && could_be_name(words[1])) {
+        const struct place *subcommand = place_of(words[1], place->number);
+        place = subcommand->family != NULL ? subcommand : place;
+    }
     return place->family != NULL ? place : NULL;
+}
+
+uint16_t catalog_plain_read(l1_bytes name)
+{
+    const struct place *place = name.data != NULL ? find(&name, 1) : NULL;
+    return place != NULL && place->family->kind <= COMMAND_CACHED_HASH_SIZE &&
+                   place->family->keys == FIRST_WORD
+               ? place->number
+               : 0;
 }
 
 /* ---- Finding the keys ---- */
@@ -211,7 +220,7 @@ struct command_facts catalog_look_up(const l1_bytes *words, size_t count)
     enum key_rule rule = family->keys;
     struct command_facts facts = {
         .kind = family->kind,
-        .number = place != NULL ? (uint16_t)(place - places + 1) : 0,
+        .number = place != NULL ? place->number : 0,
         .first_key = rule == SECOND_WORD || rule == SECOND_OF_MANY ? 2 : 1,
         .has_other_keys = rule == FIRST_OF_MANY || rule == SECOND_OF_MANY,
         .key_count = rule != NO_KEYS,

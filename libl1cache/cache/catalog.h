@@ -26,6 +26,18 @@ enum command_kind {
     COMMAND_UNANNOUNCED
 };
 
+/* The numbers of the commands that have a call of their own, which need not look them up. */
+#define COMMONEST_READS "HGETALL SMEMBERS LRANGE ZRANGE SISMEMBER ZSCORE"
+
+enum {
+    NUMBER_OF_HGETALL = 1,
+    NUMBER_OF_SMEMBERS,
+    NUMBER_OF_LRANGE,
+    NUMBER_OF_ZRANGE,
+    NUMBER_OF_SISMEMBER,
+    NUMBER_OF_ZSCORE
+};
+
 struct command_facts {
     enum command_kind kind;
     uint16_t number; /* its own, or 0 if it is unknown */
@@ -36,6 +48,9 @@ struct command_facts {
 
 /* There is at least one word. A command with too few has no keys, and Redis refuses it. */
 struct command_facts catalog_look_up(const l1_bytes *words, size_t count);
+
+/* The number of a cached command whose only key is always its first argument, or else 0. */
+uint16_t catalog_plain_read(l1_bytes name);
 
 static inline bool catalog_is_cached(const struct command_facts *facts)
 {

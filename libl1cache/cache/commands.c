@@ -5,8 +5,8 @@
 
 /* ---- Any command ---- */
 
-l1_status l1_command_with(l1_cache *cache, const l1_bytes *words, size_t count,
-                          const l1_command_options *how, l1_value *reply)
+static NEVER_INLINE l1_status run_slowly(l1_cache *cache, const l1_bytes *words, size_t count,
+                                         const l1_command_options *how, l1_value *reply)
 {
     if (reply == NULL)
         return refuse_null("reply");
@@ -25,6 +25,14 @@ l1_status l1_command_with(l1_cache *cache, const l1_bytes *words, size_t count,
         return value_set_status(reply, status);
     return errand_run(cache, (struct command){count, words}, &topic.facts, options.route,
                       call_deadline(cache, clock_now(), options.timeout_us), reply);
+}
+
+l1_status l1_command_with(l1_cache *cache, const l1_bytes *words, size_t count,
+                          const l1_command_options *how, l1_value *reply)
+{
+    l1_status status =
+        cache != NULL && reply != NULL ? topic_try(cache, words, count, how, reply) : L1_NOT_CACHED;
+    return status != L1_NOT_CACHED ? status : run_slowly(cache, words, count, how, reply);
 }
 
 l1_status l1_command(l1_cache *cache, const l1_bytes *words, size_t count, l1_value *reply)
@@ -61,7 +69,8 @@ static NEVER_INLINE l1_status get_field_slowly(l1_cache *cache, l1_bytes key, l1
     {                                                                                              \
         ASSUME(key.len >= (least) && key.len <= (most));                                           \
         ASSUME(field.len >= 1 && field.len <= SHORT_FIELD);                                        \
-        l1_status status = store_get_result_quickly(&cache->store, FORM_FIELD, key, field, value); \
+        l1_status status = store_get_result_quickly(&cache->store, FORM_FIELD,                     \
+                                                    (l1_bytes[]){key, field}, 2, value);           \
         return LIKELY(status != L1_NOT_CACHED) ? status                                            \
                                                : get_field_slowly(cache, key, field, NULL, value); \
     }
@@ -71,11 +80,9 @@ FOR_EACH_KEY_LENGTHS(DEFINE_GET_FIELD)
 static NEVER_INLINE l1_status get_any_field(l1_cache *cache, l1_bytes key, l1_bytes field,
                                             const l1_read_options *how, l1_value *value)
 {
-    l1_status status = L1_NOT_CACHED;
-    if (cache != NULL && value != NULL && key.data != NULL && field.data != NULL &&
-        key.len - 1 < ENTRY_MAX_KEY_LEN && field.len < ENTRY_MAX_KEY_LEN &&
-        (how == NULL || (how->size == sizeof *how && how->flags == 0)))
-        status = store_get_result_quickly(&cache->store, FORM_FIELD, key, field, value);
+    l1_status status = cache != NULL && value != NULL
+                           ? topic_try_field(cache, key, field, how, value)
+                           : L1_NOT_CACHED;
     return status != L1_NOT_CACHED ? status : get_field_slowly(cache, key, field, how, value);
 }
 
@@ -100,45 +107,52 @@ l1_status l1_hget_with(l1_cache *cache, l1_bytes key, l1_bytes field, const l1_r
 
 /* ---- The commonest reads ---- */
 
-static l1_status run(l1_cache *cache, struct command command, l1_value *reply)
+static l1_status run(l1_cache *cache, uint16_t number, struct command command, l1_value *reply)
 {
-    return l1_command(cache, command.arguments, command.count, reply);
+    l1_status status = cache != NULL && reply != NULL
+                           ? store_try_result(&cache->store, number, command.arguments + 1,
+                                              command.count - 1, reply)
+                           : L1_NOT_CACHED;
+    return status != L1_NOT_CACHED
+               ? status
+               : run_slowly(cache, command.arguments, command.count, NULL, reply);
 }
 
 l1_status l1_hgetall(l1_cache *cache, l1_bytes key, l1_value *map)
 {
-    return run(cache, COMMAND(WORD("HGETALL"), key), map);
+    return run(cache, NUMBER_OF_HGETALL, COMMAND(WORD("HGETALL"), key), map);
 }
 
 l1_status l1_smembers(l1_cache *cache, l1_bytes key, l1_value *set)
 {
-    return run(cache, COMMAND(WORD("SMEMBERS"), key), set);
+    return run(cache, NUMBER_OF_SMEMBERS, COMMAND(WORD("SMEMBERS"), key), set);
 }
 
-static l1_status read_range(l1_cache *cache, l1_bytes name, l1_bytes key, int64_t first,
-                            int64_t last, l1_value *array)
+static l1_status read_range(l1_cache *cache, uint16_t number, l1_bytes name, l1_bytes key,
+                            int64_t first, int64_t last, l1_value *array)
 {
     struct decimal from;
     struct decimal to;
-    return run(cache,
+    return run(cache, number,
                COMMAND(name, key, signed_decimal_of(first, &from), signed_decimal_of(last, &to)),
                array);
 }
 
 l1_status l1_lrange(l1_cache *cache, l1_bytes key, int64_t first, int64_t last, l1_value *array)
 {
-    return read_range(cache, WORD("LRANGE"), key, first, last, array);
+    return read_range(cache, NUMBER_OF_LRANGE, WORD("LRANGE"), key, first, last, array);
 }
 
 l1_status l1_zrange(l1_cache *cache, l1_bytes key, int64_t first, int64_t last, l1_value *array)
 {
-    return read_range(cache, WORD("ZRANGE"), key, first, last, array);
+    return read_range(cache, NUMBER_OF_ZRANGE, WORD("ZRANGE"), key, first, last, array);
 }
 
-static l1_status read_number(l1_cache *cache, struct command command, double *number)
+static l1_status read_double(l1_cache *cache, uint16_t number, struct command command,
+                             double *answer)
 {
     l1_value reply;
-    l1_status status = run(cache, command, &reply);
+    l1_status status = run(cache, number, command, &reply);
     /* There is nowhere to mark it as stale. */
     if (reply.stale) {
         value_release(&reply);
@@ -152,7 +166,7 @@ static l1_status read_number(l1_cache *cache, struct command command, double *nu
         type != L1_REPLY_BOOLEAN)
         status = error_set(L1_ERR_SERVER, "Redis gave an unexpected reply to %s",
                            (const char *)command.arguments[0].data);
-    *number = l1_reply_double(l1_reply_of(&reply));
+    *answer = l1_reply_double(l1_reply_of(&reply));
     value_release(&reply);
     return status;
 }
@@ -160,7 +174,8 @@ static l1_status read_number(l1_cache *cache, struct command command, double *nu
 l1_status l1_sismember(l1_cache *cache, l1_bytes key, l1_bytes member)
 {
     double found = 0;
-    l1_status status = read_number(cache, COMMAND(WORD("SISMEMBER"), key, member), &found);
+    l1_status status =
+        read_double(cache, NUMBER_OF_SISMEMBER, COMMAND(WORD("SISMEMBER"), key, member), &found);
     return status == L1_OK && found == 0 ? L1_NOT_FOUND : status;
 }
 
@@ -168,5 +183,5 @@ l1_status l1_zscore(l1_cache *cache, l1_bytes key, l1_bytes member, double *scor
 {
     if (score == NULL)
         return refuse_null("score");
-    return read_number(cache, COMMAND(WORD("ZSCORE"), key, member), score);
+    return read_double(cache, NUMBER_OF_ZSCORE, COMMAND(WORD("ZSCORE"), key, member), score);
 }

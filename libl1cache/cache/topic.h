@@ -20,6 +20,29 @@ struct topic {
 /* For l1_hget. `words` is room that must last as long as the topic. */
 struct topic topic_of_field(l1_bytes key, l1_bytes field, l1_bytes words[static 3]);
 
+/*
+ * The quick path of a command, before anything about it is checked. L1_NOT_CACHED only means that
+ * the whole way must be taken.
+ */
+static inline l1_status topic_try(l1_cache *cache, const l1_bytes *words, size_t count,
+                                  const l1_command_options *how, l1_value *reply)
+{
+    bool is_ordinary =
+        how == NULL || (how->size == sizeof *how && how->flags == 0 && how->route.len == 0);
+    uint16_t number = words != NULL && count > 1 && is_ordinary ? catalog_plain_read(words[0]) : 0;
+    return number != 0 ? store_try_result(&cache->store, number, words + 1, count - 1, reply)
+                       : L1_NOT_CACHED;
+}
+
+/* Likewise for l1_hget_with. */
+static inline l1_status topic_try_field(l1_cache *cache, l1_bytes key, l1_bytes field,
+                                        const l1_read_options *how, l1_value *value)
+{
+    return how == NULL || (how->size == sizeof *how && how->flags == 0)
+               ? store_try_result(&cache->store, FORM_FIELD, (l1_bytes[]){key, field}, 2, value)
+               : L1_NOT_CACHED;
+}
+
 /* L1 alone: as store_get, and then as miss_serve_stale. It never blocks or allocates. */
 l1_status topic_look_up(l1_cache *cache, const struct topic *topic, l1_value *value);
 

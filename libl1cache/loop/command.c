@@ -67,8 +67,11 @@ l1_status l1_loop_hget(l1_loop *loop, l1_bytes key, l1_bytes field, const l1_rea
 {
     if (value == NULL || loop == NULL)
         return value == NULL ? refuse_null("value") : value_set_status(value, refuse_null("loop"));
+    l1_status status = topic_try_field(loop->cache, key, field, how, value);
+    if (status != L1_NOT_CACHED)
+        return status;
     l1_read_options options = {0};
-    l1_status status = how != NULL ? check_read_options(how, &options) : L1_OK;
+    status = how != NULL ? check_read_options(how, &options) : L1_OK;
     if (status == L1_OK &&
         (check_bytes(key, "key") != L1_OK || check_bytes(field, "field") != L1_OK))
         status = error_status();
@@ -122,6 +125,9 @@ l1_status l1_loop_command(l1_loop *loop, const l1_bytes *words, size_t count,
         return refuse_null("reply");
     if (loop == NULL)
         return value_set_status(reply, refuse_null("loop"));
+    l1_status status = topic_try(loop->cache, words, count, how, reply);
+    if (status != L1_NOT_CACHED)
+        return status;
     l1_command_options options = {0};
     if (check_command(words, count) != L1_OK ||
         (how != NULL && check_command_options(how, &options) != L1_OK))

@@ -2,95 +2,16 @@
 
 #include "base/random.h"
 
-#define LAYOUT_COUNT_BITS 31
-#define LAYOUT_COUNT_MASK ((UINT64_C(1) << LAYOUT_COUNT_BITS) - 1)
-#define LAYOUT_SIDE_SHIFT 63
-
-static unsigned side_of(uint64_t layout)
-{
-    return (unsigned)(layout >> LAYOUT_SIDE_SHIFT);
-}
-
-static struct bucket *buckets_on(const struct index *index, unsigned side)
-{
-    return (void *)index->ranges[side].start;
-}
-
-static uint64_t load_layout(const struct index *index)
-{
-    /* Acquire: once the old table is gone from the layout, the moves into the new one show. */
-    return atomic_load_explicit(&index->layout, memory_order_acquire);
-}
-
 static void publish(struct index *index, unsigned side, size_t count, size_t old_count)
 {
-    /* Release pairs with load_layout. The others are hints. */
+    /* Release pairs with index_load_layout. The others are hints. */
     atomic_store_explicit(&index->layout,
                           (uint64_t)side << LAYOUT_SIDE_SHIFT | old_count << LAYOUT_COUNT_BITS |
                               count,
                           memory_order_release);
-    atomic_store_explicit(&index->buckets, buckets_on(index, side), memory_order_relaxed);
+    atomic_store_explicit(&index->buckets, index_buckets_on(index, side), memory_order_relaxed);
     atomic_store_explicit(&index->bucket_count, count, memory_order_relaxed);
 }
-
-struct index_view index_view(const struct index *index)
-{
-    uint64_t layout = load_layout(index);
-    unsigned side = side_of(layout);
-    return (struct index_view){
-        .old = {buckets_on(index, side ^ 1U), layout >> LAYOUT_COUNT_BITS & LAYOUT_COUNT_MASK},
-        .current = {buckets_on(index, side), layout & LAYOUT_COUNT_MASK},
-        .layout = layout,
-    };
-}
-
-static size_t position_after(struct table table, size_t position)
-{
-    return position + 1 == table.count ? 0 : position + 1;
-}
-
-/* ---- Probing ---- */
-
-static void probe_table(struct index_probe *probe, struct table table)
-{
-    probe->table = table;
-    probe->position = index_position(probe->hash, table.count);
-    probe->buckets_left = table.count - 1;
-    probe->matches = bucket_match(&table.buckets[probe->position], (uint32_t)probe->hash);
-}
-
-void index_probe_start(struct index_probe *probe, const struct index *index, uint64_t hash)
-{
-    probe->view = index_view(index);
-    probe->hash = hash;
-    probe_table(probe, probe->view.old.count != 0 ? probe->view.old : probe->view.current);
-}
-
-_Atomic heap_ref *index_probe_next(struct index_probe *probe)
-{
-    while (probe->matches == 0) {
-        if (probe->buckets_left != 0 && bucket_overflowed(&probe->table.buckets[probe->position])) {
-            probe->buckets_left--;
-            probe->position = position_after(probe->table, probe->position);
-            probe->matches =
-                bucket_match(&probe->table.buckets[probe->position], (uint32_t)probe->hash);
-        } else if (probe->table.buckets != probe->view.current.buckets) {
-            probe_table(probe, probe->view.current);
-        } else {
-            return NULL;
-        }
-    }
-    int slot = __builtin_ctz(probe->matches);
-    probe->matches &= probe->matches - 1;
-    return &probe->table.buckets[probe->position].slots[slot];
-}
-
-bool index_probe_disturbed(const struct index_probe *probe, const struct index *index)
-{
-    return load_layout(index) != probe->view.layout;
-}
-
-/* ---- Writing ---- */
 
 /* Relaxed: the writer reads only what it wrote itself, or under the same lock. */
 static heap_ref peek(const _Atomic heap_ref *slot)
@@ -117,14 +38,14 @@ static void mark(struct table table, size_t position, unsigned slot, uint64_t ha
     add_to_word(&table.buckets[position], slot / 8,
                 (uint64_t)sign * bucket_tag((uint32_t)hash, slot) << (slot % 8 * 8));
     for (size_t passed = index_position(hash, table.count); passed != position;
-         passed = position_after(table, passed))
+         passed = index_position_after(table, passed))
         add_to_word(&table.buckets[passed], 1, (uint64_t)sign << BUCKET_OVERFLOW_SHIFT);
 }
 
 static void place(struct table table, uint64_t hash, heap_ref ref)
 {
     for (size_t position = index_position(hash, table.count);;
-         position = position_after(table, position)) {
+         position = index_position_after(table, position)) {
         struct bucket *bucket = &table.buckets[position];
         /* 0 is also a real tag, which saves a hit from mapping it to another. */
         for (unsigned empty = bucket_match(bucket, 0); empty != 0; empty &= empty - 1) {
@@ -214,7 +135,7 @@ static void open_table(struct index *index, unsigned side, size_t buckets, size_
 void index_begin_resize(struct index *index, size_t buckets)
 {
     struct index_view view = index_view(index);
-    open_table(index, side_of(view.layout) ^ 1U, buckets, view.current.count);
+    open_table(index, index_side_of(view.layout) ^ 1U, buckets, view.current.count);
 }
 
 /* Returns how many entries moved. */
@@ -242,7 +163,7 @@ size_t index_continue_resize(struct index *index, size_t entries)
     if (view.old.count == 0 || index->moved_buckets < view.old.count)
         return 0;
 
-    unsigned side = side_of(view.layout);
+    unsigned side = index_side_of(view.layout);
     size_t size = view.old.count * sizeof(struct bucket);
     publish(index, side, view.current.count, 0);
     pages_release(&index->ranges[side ^ 1U], 0, round_up(size, page_size()));

@@ -74,7 +74,44 @@ ALWAYS_INLINE struct bucket *index_home(const struct index *index, uint64_t hash
            index_position(hash, atomic_load_explicit(&index->bucket_count, memory_order_relaxed));
 }
 
-struct index_view index_view(const struct index *index);
+/* ---- Probing, inlined so that a probe stays in registers ---- */
+
+#define LAYOUT_COUNT_BITS 31
+#define LAYOUT_COUNT_MASK ((UINT64_C(1) << LAYOUT_COUNT_BITS) - 1)
+#define LAYOUT_SIDE_SHIFT 63
+
+ALWAYS_INLINE unsigned index_side_of(uint64_t layout)
+{
+    return (unsigned)(layout >> LAYOUT_SIDE_SHIFT);
+}
+
+ALWAYS_INLINE struct bucket *index_buckets_on(const struct index *index, unsigned side)
+{
+    return (void *)index->ranges[side].start;
+}
+
+ALWAYS_INLINE uint64_t index_load_layout(const struct index *index)
+{
+    /* Acquire: once the old table is gone from the layout, the moves into the new one show. */
+    return atomic_load_explicit(&index->layout, memory_order_acquire);
+}
+
+ALWAYS_INLINE struct index_view index_view(const struct index *index)
+{
+    uint64_t layout = index_load_layout(index);
+    unsigned side = index_side_of(layout);
+    return (struct index_view){
+        .old = {index_buckets_on(index, side ^ 1U),
+                layout >> LAYOUT_COUNT_BITS & LAYOUT_COUNT_MASK},
+        .current = {index_buckets_on(index, side), layout & LAYOUT_COUNT_MASK},
+        .layout = layout,
+    };
+}
+
+ALWAYS_INLINE size_t index_position_after(struct table table, size_t position)
+{
+    return position + 1 == table.count ? 0 : position + 1;
+}
 
 /* Visits each slot that may hold a hash: in the old table first, since entries only leave it. */
 struct index_probe {
@@ -85,13 +122,47 @@ struct index_probe {
     unsigned matches;
 };
 
-void index_probe_start(struct index_probe *probe, const struct index *index, uint64_t hash);
+ALWAYS_INLINE void index_probe_table(struct index_probe *probe, struct table table)
+{
+    probe->table = table;
+    probe->position = index_position(probe->hash, table.count);
+    probe->buckets_left = table.count - 1;
+    probe->matches = bucket_match(&table.buckets[probe->position], (uint32_t)probe->hash);
+}
+
+ALWAYS_INLINE void index_probe_start(struct index_probe *probe, const struct index *index,
+                                     uint64_t hash)
+{
+    probe->view = index_view(index);
+    probe->hash = hash;
+    index_probe_table(probe, probe->view.old.count != 0 ? probe->view.old : probe->view.current);
+}
 
 /* NULL after the last. A slot may be empty. */
-_Atomic heap_ref *index_probe_next(struct index_probe *probe);
+ALWAYS_INLINE _Atomic heap_ref *index_probe_next(struct index_probe *probe)
+{
+    while (probe->matches == 0) {
+        if (probe->buckets_left != 0 && bucket_overflowed(&probe->table.buckets[probe->position])) {
+            probe->buckets_left--;
+            probe->position = index_position_after(probe->table, probe->position);
+            probe->matches =
+                bucket_match(&probe->table.buckets[probe->position], (uint32_t)probe->hash);
+        } else if (probe->table.buckets != probe->view.current.buckets) {
+            index_probe_table(probe, probe->view.current);
+        } else {
+            return NULL;
+        }
+    }
+    int slot = __builtin_ctz(probe->matches);
+    probe->matches &= probe->matches - 1;
+    return &probe->table.buckets[probe->position].slots[slot];
+}
 
 /* Whether a resize began or ended during the probe, which may then have missed its key. */
-bool index_probe_disturbed(const struct index_probe *probe, const struct index *index);
+ALWAYS_INLINE bool index_probe_disturbed(const struct index_probe *probe, const struct index *index)
+{
+    return index_load_layout(index) != probe->view.layout;
+}
 
 /* ---- For the writer ---- */
 

@@ -2,29 +2,9 @@
 
 #include "store/search.h"
 
-typedef uint16_t word_len;
-
 uint64_t result_hash(const struct store *store, const struct result_name *name)
 {
-    uint64_t hash = name->form;
-    for (size_t i = 0; i < name->count; i++)
-        hash = result_hash_step(hash, store_hash(store, name->words[i]));
-    return hash;
-}
-
-static bool has_length(const struct result_name *name, size_t word)
-{
-    return word + 1 + (name->first_key > word) < name->count;
-}
-
-size_t result_key_len(const struct result_name *name)
-{
-    size_t len = sizeof(struct result_header);
-    for (size_t i = 0; i < name->count; i++) {
-        if (i != name->first_key)
-            len += name->words[i].len + (has_length(name, i) ? sizeof(word_len) : 0);
-    }
-    return len;
+    return result_hash_on(store, name->form, name, 0);
 }
 
 void result_write_key(const struct result_name *name, uint64_t hash, struct result_header *key)
@@ -32,8 +12,8 @@ void result_write_key(const struct result_name *name, uint64_t hash, struct resu
     *key = (struct result_header){.hash = hash, .shape = result_shape(name->form, name->count)};
     char *out = (char *)(key + 1);
     for (size_t i = 0; i < name->count; i++) {
-        word_len len = (word_len)name->words[i].len;
-        if (i != name->first_key && has_length(name, i))
+        result_word_len len = (result_word_len)name->words[i].len;
+        if (i != name->first_key && result_has_length(name, i))
             out = mempcpy(out, &len, sizeof len);
         if (i != name->first_key && len != 0)
             out = mempcpy(out, name->words[i].data, len);
@@ -51,22 +31,8 @@ static bool has_name(const struct search *search, const struct entry *entry)
 {
     const struct result_name *name = ((const struct result_search *)search)->name;
     const struct result_header *header = (const void *)entry->key;
-    if (entry->key_len != search->key.len || header->hash != search->hash ||
-        header->shape != result_shape(name->form, name->count))
-        return false;
-    const char *at = (const char *)(header + 1);
-    for (size_t i = 0; i < name->count; i++) {
-        if (i == name->first_key)
-            continue;
-        word_len len = (word_len)name->words[i].len;
-        if (has_length(name, i) && memcmp(at, &len, sizeof len) != 0)
-            return false;
-        at += has_length(name, i) ? sizeof len : 0;
-        if (!bytes_equal(at, name->words[i]))
-            return false;
-        at += len;
-    }
-    return true;
+    return entry->key_len == search->key.len && header->hash == search->hash &&
+           result_has_words(header, name);
 }
 
 /* If the anchor is being moved it may find none, which is only a miss. */
@@ -112,6 +78,17 @@ __attribute__((flatten)) l1_status store_get_result(struct store *store,
         .name = name,
     };
     return store_search(store, &search.search, value);
+}
+
+__attribute__((flatten)) l1_status store_try_result(struct store *store, uint16_t form,
+                                                    const l1_bytes *words, size_t count,
+                                                    l1_value *value)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (words[i].data == NULL || words[i].len - 1 >= ENTRY_MAX_KEY_LEN)
+            return L1_NOT_CACHED;
+    }
+    return store_get_result_quickly(store, form, words, count, value);
 }
 
 /* ---- The writer ---- */
