@@ -1,6 +1,6 @@
-cjson = dependency('libcjson', required: get_option('bench'), include_type: 'system')
-lzma = dependency('liblzma', required: get_option('bench'))
-sqlite = dependency('sqlite3', required: get_option('bench'))
+cjson = dependency('libcjson', required: bench_wanted, include_type: 'system')
+lzma = dependency('liblzma', required: bench_wanted)
+sqlite = dependency('sqlite3', required: bench_wanted)
 if not (cjson.found() and lzma.found() and sqlite.found())
   subdir_done()
 endif
@@ -92,6 +92,12 @@ if get_option('rocksdb_prefix') != ''
   )
 endif
 
+installed_libraries = '$ORIGIN'
+foreach _ : get_option('bindir').split('/')
+  installed_libraries = installed_libraries / '..'
+endforeach
+installed_libraries = installed_libraries / get_option('libdir')
+
 l1bench = executable('l1bench',
   'l1bench.c',
   'options.c',
@@ -147,10 +153,21 @@ l1bench = executable('l1bench',
   override_options: bench_options,
   build_rpath: rocksdb_libraries,
   install: true,
-  install_rpath: get_option('prefix') / get_option('libdir') + (
-    rocksdb_libraries == '' ? '' : ':' + rocksdb_libraries
-  ),
+  install_rpath: installed_libraries + (rocksdb_libraries == '' ? '' : ':' + rocksdb_libraries),
+  install_tag: 'bench',
 )
+
+# A sanitized program may not start without the care that ./dev takes.
+if meson.can_run_host_binaries() and get_option('b_sanitize') == 'none'
+  custom_target('man_page',
+    output: 'l1bench.1',
+    command: [find_program('man_page.py'), l1bench, meson.project_version()],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+    install_tag: 'bench',
+  )
+endif
 
 l1demo = executable('l1demo', 'l1demo.c',
   dependencies: bench_harness_dep,
