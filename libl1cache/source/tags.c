@@ -68,9 +68,12 @@ uint64_t tags_watch(l1_source *source, uint64_t deadline)
     struct script_call call = {.lua = LUA(TAGS_WATCH, "a read of the tags' log"),
                                .keys = COMMAND(log)};
     struct query *reply = NULL;
-    if (outage_stops_writes(source, log) ||
-        query_script(source->cache, &call, outage_deadline(source, deadline), &reply) != L1_OK)
+    if (outage_stops_writes(source, log))
         return 0;
+    if (query_script(source->cache, &call, outage_deadline(source, deadline), &reply) != L1_OK) {
+        source_warn(source, "values with tags are not cached");
+        return 0;
+    }
     uint64_t stamp = query_number(reply, 0);
     query_release(reply);
     return stamp;
