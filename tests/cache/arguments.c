@@ -90,6 +90,9 @@ CASE_ON(ON_PLAIN, null_arguments_are_refused)
     assert_fails(l1_set(cache, l1_str("k"), nowhere, 0), L1_ERR_INVALID, "NULL");
     assert_fails(l1_del(NULL, valid), L1_ERR_INVALID, "NULL");
     assert_fails(l1_del(cache, nowhere), L1_ERR_INVALID, "NULL");
+    assert_fails(l1_mpeek(NULL, &valid, 1, &value), L1_ERR_INVALID, "NULL");
+    l1_get_stats(cache, NULL);
+    assert_int_equal(stats_of(NULL).hits, 0);
     assert_fails(l1_sync(NULL), L1_ERR_INVALID, "NULL");
     l1_close(NULL);
 }
@@ -107,6 +110,14 @@ CASE_ON(ON_PLAIN, a_key_or_value_over_the_limit_is_refused_unread)
     assert_fails(l1_del(cache, huge), L1_ERR_TOO_LARGE, "key");
 }
 
+CASE_ON(ON_PLAIN, a_ttl_that_redis_cannot_take_or_that_a_delete_has_is_refused)
+{
+    l1_bytes key = l1_str("k");
+    assert_fails(l1_set(open_cache(t), key, key, L1_OFF - 1), L1_ERR_INVALID, "ttl_ms");
+    l1_write_options how = {.size = sizeof how, .ttl_ms = 1};
+    assert_fails(l1_mdel(t->cache, &key, 1, &how, NULL), L1_ERR_INVALID, "ttl_ms");
+}
+
 CASE_ON(ON_PLAIN, a_struct_without_its_size_is_refused)
 {
     l1_cache *cache = open_cache(t);
@@ -114,6 +125,15 @@ CASE_ON(ON_PLAIN, a_struct_without_its_size_is_refused)
     l1_value value;
     assert_fails(l1_get_with(cache, key, &(l1_read_options){0}, &value), L1_ERR_INVALID, "_INIT");
     assert_fails(l1_set_with(cache, key, key, &(l1_write_options){0}), L1_ERR_INVALID, "_INIT");
+    assert_fails(l1_hget_with(cache, key, key, &(l1_read_options){0}, &value), L1_ERR_INVALID,
+                 "_INIT");
+    assert_fails(l1_command_with(cache, &key, 1, &(l1_command_options){0}, &value), L1_ERR_INVALID,
+                 "_INIT");
+    assert_fails(l1_get_with(cache, key, &(l1_read_options){.size = SIZE_MAX}, &value),
+                 L1_ERR_INVALID, "_INIT");
+    l1_stats untouched = {.hits = 7};
+    l1_get_stats(cache, &untouched);
+    assert_int_equal(untouched.hits, 7);
     /* Should the size go unchecked, a budget that is also wrong keeps this from connecting. */
     t->options.size = 0;
     t->options.max_memory = 1;

@@ -201,3 +201,23 @@ CASE_ON(ON_PLAIN | ON_CLUSTER, abandoned_reads_cannot_pile_up_without_bound)
     resume_server(t);
     await_get(t->cache, "missing", ABSENT);
 }
+
+CASE_ON(ON_PLAIN, a_batch_too_long_to_send_at_once_sends_no_more_after_its_timeout)
+{
+    key_set set = keys_name("k", 5000);
+    l1_value *values = test_calloc(set.count, sizeof *values);
+    l1_status *outcomes = test_calloc(set.count, sizeof *outcomes);
+    use_proxy(t);
+    open_impatient_cache(t);
+    proxy_hold(t->proxy, ALL_LANES);
+    assert_status(l1_mget(t->cache, set.keys, set.count, values), L1_ERR_TIMEOUT);
+    assert_status(l1_mset(t->cache, set.keys, set.keys, set.count, NULL, outcomes), L1_ERR_TIMEOUT);
+    for (size_t i = 0; i < set.count; i++)
+        assert_true(values[i].status == L1_ERR_TIMEOUT && outcomes[i] == L1_ERR_TIMEOUT);
+    assert_true(stats_of(t->cache).fetches < set.count);
+    proxy_release(t->proxy, ALL_LANES);
+    WAIT_UNTIL(set_text(t->cache, "after", "v") == L1_OK);
+    assert_int_equal(client_integer(t->other, "EXISTS k:4999"), 0);
+    test_free(values);
+    test_free(outcomes);
+}

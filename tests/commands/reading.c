@@ -314,3 +314,16 @@ CASE_ON(ON_PLAIN, bad_arguments_are_refused)
     how = (l1_command_options){.size = sizeof how, .route = no_data};
     assert_status(send_line(cache, "PING", &how, &reply), L1_ERR_INVALID);
 }
+
+CASE_ON(ON_PLAIN, the_path_of_a_module_read_of_several_keys_is_no_key)
+{
+    use_mock(t);
+    mock_reply(t->mock, "JSON.MGET", "*2\r\n:1\r\n:2\r\n");
+    open_cache(t);
+    cache_reply(t, "JSON.MGET a b p", "[:1 :2]");
+    mock_reply(t->mock, "JSON.MGET", "*2\r\n:1\r\n:3\r\n");
+    mock_reply_once(t->mock, "PING", PUSH_FOR("p") "+PONG\r\n");
+    cache_reply(t, "JSON.MGET a b p", "[:1 :2]");
+    mock_reply_once(t->mock, "PING", PUSH_FOR("b") "+PONG\r\n");
+    cache_reply(t, "JSON.MGET a b p", "[:1 :3]");
+}

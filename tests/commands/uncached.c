@@ -171,3 +171,19 @@ CASE_ON(ON_PLAIN, a_command_returns_by_its_timeout_and_its_late_reply_goes_to_no
     assert_command(t->cache, "ECHO mine", "mine");
     assert_command(t->cache, "TYPE other", "none");
 }
+
+CASE_ON(ON_PLAIN, a_name_that_no_command_could_have_is_left_to_redis)
+{
+    static const l1_bytes names[] = {{"", 0},
+                                     {"GET\0", 4},
+                                     {"SCRIPT|DEBUG", 12},
+                                     {"GETGETGETGETGETGETGETGETGETGETGETGETGET", 39}};
+    open_cache(t);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        l1_value reply;
+        l1_bytes words[] = {names[i], l1_str("k")};
+        assert_status(l1_command(t->cache, words, 2, &reply), L1_ERR_SERVER);
+    }
+    assert_fails(run_command(t->cache, "XREAD COUNT 1"), L1_ERR_SERVER, "XREAD");
+    assert_fails(run_command(t->cache, "CONFIG"), L1_ERR_SERVER, "CONFIG");
+}

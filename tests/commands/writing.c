@@ -277,3 +277,16 @@ CASE_ON(ON_PLAIN, a_read_by_command_does_not_show_the_marker_of_a_load)
     assert_command(t->cache, "GET k", ABSENT);
     assert_command(t->cache, "MGET missing k", "[_ _]");
 }
+
+CASE_ON(ON_PLAIN, a_set_if_absent_by_command_that_finds_a_value_leaves_it_stale)
+{
+    t->source_options.stale_ms = HOUR_MS;
+    open_source(t);
+    load_into_l1(t, "k", "v1");
+    const char *record = companion_text(t, "k");
+    assert_string_not_equal(record, NOTHING);
+    assert_command(t->cache, "SET k v2 EX 100 nx", ABSENT);
+    assert_string_equal(companion_text(t, "k"), record);
+    assert_command(t->cache, "SET k v2 EX 100", "OK");
+    assert_string_not_equal(companion_text(t, "k"), record);
+}

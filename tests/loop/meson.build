@@ -1,1 +1,9 @@
-loop_behaviours = ['cache_calls', 'life_cycle', 'loaders', 'random_calls', 'source_calls']
+loop_behaviours = [
+  'arguments',
+  'cache_calls',
+  'life_cycle',
+  'loaders',
+  'random_calls',
+  'source_calls',
+  'waiting',
+]

@@ -120,3 +120,25 @@ CASE_ON(ON_PLAIN, a_put_through_a_source_is_kept_too)
         assert_int_equal(source_stats(sources[i]).l1_hits, 1);
     }
 }
+
+CASE_ON(ON_PLAIN, a_put_that_l1_cannot_keep_is_not_read_back)
+{
+    static const char *const prefixes[] = {"row:"};
+    t->options.flags |= L1_KEEP_OWN_WRITES;
+    t->options.prefixes = prefixes;
+    t->options.prefix_count = 1;
+    use_write_through(t);
+    assert_ok(put(open_source(t), "outside", "v1"));
+    assert_ok(put(t->source, "row:1", ABSENT));
+    assert_int_equal(stats_of(t->cache).fetches, 0);
+}
+
+CASE_ON(ON_PLAIN, a_put_is_kept_when_its_push_comes_on_another_connection)
+{
+    t->options.flags |= L1_KEEP_OWN_WRITES | L1_TRACK_REDIRECT;
+    use_write_through(t);
+    assert_ok(put(open_source(t), "k", "v1"));
+    sync_fleet(t);
+    assert_read(t->source, "k", "v1");
+    assert_int_equal(source_stats(t->source).l1_hits, 1);
+}

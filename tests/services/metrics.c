@@ -54,14 +54,16 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, promtool_accepts_several_caches_and_sources_with
         {"a\"b\\c\nd", "\"a\\\"b\\\\c\\nd\""},
         {"x\"} 1\n# %s%n", "\"x\\\"} 1\\n# %s%n\""},
         {"caf\xc3\xa9", "\"caf\xc3\xa9\""},
-        {"not UTF-8: \xff\xc3", "\"not UTF-8: \\\\xff\\\\xc3\""}};
+        {"not UTF-8: \xff\xc3", "\"not UTF-8: \\\\xff\\\\xc3\""},
+        {"stray \x80", "\"stray \\\\x80\""},
+        {"overlong \xc0\xaf", "\"overlong \\\\xc0\\\\xaf\""},
+        {"surrogate \xed\xa0\x80", "\"surrogate \\\\xed\\\\xa0\\\\x80\""},
+        {"too high \xf4\x90\x80\x80", "\"too high \\\\xf4\\\\x90\\\\x80\\\\x80\""},
+        {"\xf0\x9f\x98\x80", "\"\xf0\x9f\x98\x80\""}};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         t->options.name = names[i][0];
         l1_cache *cache = open_cache(t);
         t->source_options.name = names[i][0];
-        if (try_open_source(t, cache) != L1_OK)
-            assert_true(mentions(l1_last_error(), "name"));
-        t->source_options.name = "rows";
         assert_ok(try_open_source(t, cache));
         assert_read(t->sources[t->source_count - 1], "row:1", "row:1");
     }

@@ -13,14 +13,19 @@ CASE(a_bad_option_is_named)
     assert_refuses(t, flags, L1_TRACK_BCAST);
     assert_refuses(t, ttl_ms, 0);
     assert_refuses(t, lease_ms, 9);
+    assert_refuses(t, lease_ms, 25 * HOUR_MS);
     assert_refuses(t, early_refresh_beta, -1);
+    assert_refuses(t, early_refresh_beta, INFINITY);
     assert_refuses(t, early_refresh_beta, NAN);
     assert_refuses(t, refresh_threads, 1025);
     assert_refuses(t, filter_keys, UINT64_MAX);
     assert_refuses(t, filter_error_rate, -0.5);
     assert_refuses(t, filter_error_rate, 1);
     assert_refuses(t, filter_error_rate, NAN);
+    assert_refuses(t, min_replicas, 1);
     assert_ok(try_open_source(t, t->cache));
+    t->source_options.flags |= L1_STALE_WHEN_DOWN;
+    assert_fails(try_open_source(t, t->cache), L1_ERR_INVALID, "need L1_WRITE_BEHIND");
 }
 
 CASE(a_name_a_ttl_and_a_loader_are_enough)
@@ -70,6 +75,24 @@ CASE(null_is_refused_or_ignored)
     assert_invalid(l1_source_mget(source, NULL, 1, &value));
     assert_invalid(l1_source_mget(source, &key, 1, NULL));
     assert_invalid(l1_source_get_or_ticket(source, key, NULL, &value, NULL));
+    l1_load *ticket = NULL;
+    assert_invalid(l1_source_get_or_ticket(source, key, NULL, NULL, &ticket));
+    assert_invalid(l1_source_get_or_ticket(NULL, key, NULL, &value, &ticket));
+    assert_invalid(l1_source_mget(NULL, &key, 1, &value));
+    assert_invalid(l1_source_filter_add(NULL, &key, 1));
+    assert_invalid(l1_load_set_value(NULL, key));
+    assert_invalid(l1_rebuild_begin(source, NULL));
+    assert_invalid(l1_rebuild_begin(NULL, &(l1_rebuild *){NULL}));
+    assert_invalid(l1_load_fail(NULL, "why"));
+    assert_invalid(l1_batch_fail(NULL, "why"));
+    assert_int_equal(l1_load_time_left_ms(NULL), 0);
+    assert_int_equal(l1_batch_count(NULL), 0);
+    assert_true(l1_source_may_exist(NULL, key));
+    assert_ok(l1_source_invalidate(source, NULL, 0));
+    l1_load_set_ttl(NULL, 1);
+    l1_load_do_not_store(NULL);
+    l1_source_get_stats(source, NULL);
+    assert_int_equal(source_stats(NULL).loads, 0);
     assert_invalid(l1_source_invalidate(NULL, &key, 1));
     assert_invalid(l1_source_invalidate(source, NULL, 1));
     assert_invalid(l1_ticket_finish(NULL, L1_OK));
@@ -95,12 +118,23 @@ CASE(bad_bytes_are_refused_as_a_key_or_a_value)
         assert_status(l1_source_get(t->source, bad[i].bytes, &value), bad[i].status);
         assert_status(l1_source_mget(t->source, &bad[i].bytes, 1, &value), bad[i].status);
         assert_status(l1_source_invalidate(t->source, &bad[i].bytes, 1), bad[i].status);
+        assert_true(l1_source_may_exist(t->source, bad[i].bytes));
         l1_load *ticket = take_ticket(t->source, "k");
         assert_status(l1_load_set_value(ticket, bad[i].bytes), bad[i].status);
         assert_true(l1_ticket_finish(ticket, L1_OK) < 0);
     }
     assert_int_equal(source_stats(t->source).pending_invalidations, 0);
     assert_stored(t, "k", NOTHING);
+}
+
+CASE_ON(ON_PLAIN, bad_keys_in_a_batch_fail_alone_and_the_first_is_reported)
+{
+    l1_bytes keys[] = {{NULL, 1}, l1_str("row:1"), {"k", L1_MAX_LEN + 1}};
+    l1_value values[COUNT_OF(keys)];
+    assert_fails(l1_source_mget(open_source(t), keys, COUNT_OF(keys), values), L1_ERR_INVALID,
+                 "NULL");
+    assert_string_equal(consume_value(L1_OK, &values[1]), "row:1");
+    assert_status(values[2].status, L1_ERR_TOO_LARGE);
 }
 
 CASE(misplaced_or_contradictory_flags_are_refused)
@@ -119,6 +153,7 @@ CASE(a_call_that_needs_a_loader_or_a_filter_says_so)
     use_loader(t, NULL);
     assert_read(open_source(t), "k", "L1_ERR_INVALID");
     assert_true(mentions(l1_last_error(), "load"));
+    assert_refuses(t, refresh_threads, 1);
     l1_bytes key = l1_str("k");
     l1_rebuild *rebuild = NULL;
     assert_fails(l1_source_filter_add(t->source, &key, 1), L1_ERR_INVALID, "filter");

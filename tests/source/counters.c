@@ -181,6 +181,16 @@ CASE(a_start_that_is_not_to_be_cached_is_fenced_all_the_same)
     assert_int_equal(t->origin.loads, 2);
 }
 
+CASE_ON(ON_PLAIN, an_increment_that_times_out_waiting_for_the_start_does_not_count)
+{
+    call *slow = NULL;
+    hold_a_start(t, &slow);
+    t->source_options.timeout_ms = BRIEF_MS;
+    assert_increment(open_source(t), "n", 5, TIMED_OUT);
+    origin_release(&t->origin);
+    assert_outcome(slow, "11");
+}
+
 CASE(a_process_that_stalls_while_it_loads_the_start_is_overtaken)
 {
     t->source_options.lease_ms = 30;

@@ -121,7 +121,8 @@ CASE(the_second_delete_fences_a_load_from_the_replica)
     assert_status(fill_ticket(ticket, "old"), L1_NOT_STORED);
 }
 
-CASE(a_second_delete_that_finds_redis_away_is_retried)
+static void assert_retried_when_redis_is_back(fixture *t,
+                                              l1_status (*change)(l1_source *, const char *key))
 {
     t->options.flags |= L1_FAIL_FAST;
     use_proxy(t);
@@ -130,13 +131,23 @@ CASE(a_second_delete_that_finds_redis_away_is_retried)
     do {
         reconnect_fleet(t);
         start_ms = now_ms();
-        assert_ok(invalidate(t->source, "k"));
+        assert_ok(change(t->source, "k"));
         cut_off(t);
     } while (now_ms() - start_ms >= BRIEF_MS / 2 - 1);
     cache_the_old_row(t, "k");
     wait_out(start_ms, BRIEF_MS / 2 + 10);
     reconnect_fleet(t);
     await_stored(t, "k", NOTHING);
+}
+
+CASE(a_second_delete_that_finds_redis_away_is_retried)
+{
+    assert_retried_when_redis_is_back(t, invalidate);
+}
+
+CASE_ON(ON_PLAIN, so_is_that_of_a_prefix)
+{
+    assert_retried_when_redis_is_back(t, invalidate_as_prefix);
 }
 
 CASE(a_flushed_write_answers_reads_while_replicas_may_lag)

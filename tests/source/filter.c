@@ -155,8 +155,7 @@ CASE(a_lost_part_denies_nothing_and_an_addition_does_not_recreate_it)
 
 CASE(a_part_that_cannot_be_understood_denies_nothing)
 {
-    static const char *const damage[] = {"SET %s x", "SET %s 0000000000000000000000000000000000000",
-                                         "SADD %s member"};
+    static const char *const damage[] = {"SET %s x", "SETRANGE %s 1000 x", "SADD %s member"};
     key_set rows = keys_name("row", 50);
     open_filtered(t, ROW_COUNT);
     for (size_t i = 0; i < COUNT_OF(damage); i++) {

@@ -106,6 +106,16 @@ static void exhaust_the_rate(l1_source *source, uint32_t flags, uint64_t timeout
                       LIMITED) == 0);
 }
 
+CASE_ON(ON_PLAIN, a_load_over_the_rate_is_refused_while_redis_is_down_too)
+{
+    t->source_options.offline_loads_per_second = 1;
+    t->options.flags |= L1_FAIL_FAST;
+    open_source(t);
+    kill_server(t);
+    exhaust_the_rate(t->source, L1_BUSY_FAIL, 0);
+    assert_true(mentions(l1_last_error(), "offline_loads_per_second"));
+}
+
 CASE(a_load_over_the_rate_is_refused_by_choice_or_at_its_timeout)
 {
     t->source_options.max_loads_per_second = 1;

@@ -24,6 +24,7 @@ source_behaviours = [
   'reading',
   'reentrancy',
   'refresh_threads',
+  'refused_steps',
   'server_check',
   'set_aside',
   'stale_values',

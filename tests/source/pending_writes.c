@@ -225,6 +225,18 @@ static void lose_redis_with_a_write_pending(fixture *t)
     cut_off(t);
 }
 
+CASE_ON(ON_PLAIN, a_ticket_that_is_taken_while_redis_is_down_warns_of_a_pending_write)
+{
+    t->source_options.flags |= L1_STALE_WHEN_DOWN;
+    lose_redis_with_a_write_pending(t);
+    l1_value value;
+    l1_load *ticket = NULL;
+    assert_status(l1_source_get_or_ticket(t->source, l1_str("k"), NULL, &value, &ticket),
+                  L1_NOT_CACHED);
+    assert_true(value.stale);
+    assert_status(fill_ticket(ticket, "old"), L1_NOT_STORED);
+}
+
 CASE(while_redis_is_down_reads_and_writes_fail)
 {
     lose_redis_with_a_write_pending(t);

@@ -183,3 +183,17 @@ CASE_ON(ON_CLUSTER, a_key_on_a_primary_that_has_no_slot_yet_is_not_overlooked)
     drop_prefix(t->source, "row:");
     assert_int_equal(client_integer(direct(added), "DBSIZE"), 0);
 }
+
+CASE_ON(ON_PLAIN, it_spares_the_sources_own_filter_and_rate)
+{
+    static const char *const own[] = {"filter:{000}", "writes:{0000}:trace", "rate"};
+    t->source_options.key_prefix = "row:meta:";
+    open_source(t);
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        client_run(t->other, "SET row:meta:%s own", own[i]);
+    client_run(t->other, "MSET row:meta:rates v1 row:meta:rose v1");
+    assert_ok(l1_source_invalidate_prefix(t->source, l1_str("row:"), 0));
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        assert_stored(t, formatted("row:meta:%s", own[i]), "own");
+    assert_int_equal(client_integer(t->other, "DBSIZE"), COUNT_OF(own));
+}

@@ -206,3 +206,19 @@ CASE(a_loader_is_told_the_time_left_and_may_overrun_it)
     t->source_options.timeout_ms = L1_FOREVER;
     assert_read(open_source(t), "c", "for ever");
 }
+
+static l1_status forget_the_value(void *context, l1_bytes key, l1_load *load)
+{
+    (void)context;
+    (void)key;
+    (void)load;
+    return L1_OK;
+}
+
+CASE_ON(ON_PLAIN, a_loader_that_succeeds_without_a_value_has_failed)
+{
+    use_loader(t, forget_the_value);
+    assert_read(open_source(t), "k", FAILED);
+    assert_true(mentions(l1_last_error(), "l1_load_set_value"));
+    assert_stored(t, "k", NOTHING);
+}

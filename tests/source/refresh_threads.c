@@ -139,3 +139,19 @@ CASE(closing_waits_for_the_running_refresh_and_drops_the_queued)
     t->source_options.refresh_threads = 0;
     assert_read(open_source(t), "row:1", "row:1");
 }
+
+CASE_ON(ON_PLAIN, a_reader_that_takes_tickets_gets_the_refresh_and_no_thread_does)
+{
+    t->source_options.stale_ms = HOUR_MS;
+    t->source_options.refresh_threads = 1;
+    open_source(t);
+    load_into_l1(t, "k", "v1");
+    leave_ttl(t, "k", MINUTE_MS);
+    l1_value value;
+    l1_load *ticket = NULL;
+    l1_status status = l1_source_get_or_ticket(t->source, l1_str("k"), NULL, &value, &ticket);
+    assert_string_equal(consume_value(status, &value), STALE("v1"));
+    assert_ok(fill_ticket(ticket, "v2"));
+    assert_read(t->source, "k", "v2");
+    assert_int_equal(t->origin.loads, 1);
+}

@@ -75,6 +75,9 @@ CASE_ON(ON_ONE_SERVER, noeviction_is_a_finding)
     limit_memory(t, "noeviction");
     open_cache(t);
     assert_advises(t, 0, L1_FINDING_NO_EVICTION, "allkeys-l");
+    assert_advises(t, L1_USE_TAGS, L1_FINDING_NO_EVICTION, "below maxmemory");
+    report found = check(t, L1_WRITE_BEHIND, FOUND(NO_EVICTION) | FOUND(NO_PERSISTENCE));
+    assert_true(mentions(found.remedies[L1_FINDING_NO_EVICTION], "volatile-lru"));
 }
 
 CASE_ON(ON_ONE_SERVER, a_volatile_policy_is_a_finding_only_with_keys_that_lack_ttls)
@@ -86,6 +89,8 @@ CASE_ON(ON_ONE_SERVER, a_volatile_policy_is_a_finding_only_with_keys_that_lack_t
     check(t, 0, 0);
     keys_create(t->other, "endless", 100, 8);
     assert_advises(t, 0, L1_FINDING_KEYS_WITHOUT_TTL, "TTL");
+    report found = check(t, L1_WRITE_BEHIND, FOUND(KEYS_WITHOUT_TTL) | FOUND(NO_PERSISTENCE));
+    assert_null(strstr(found.remedies[L1_FINDING_KEYS_WITHOUT_TTL], "allkeys"));
 }
 
 CASE_ON(ON_PLAIN, keys_in_other_databases_count_too)
@@ -151,23 +156,19 @@ CASE_ON(ON_ONE_SERVER, it_works_where_config_is_forbidden_and_says_when_info_is)
     assert_int_equal(found.kinds, 0);
 }
 
-static void answer_info(fixture *t, const char *text)
-{
-    mock_reply(t->mock, "INFO", formatted("$%zu\r\n%s\r\n", strlen(text), text));
-}
-
 CASE_ON(ON_PLAIN, without_config_the_table_has_its_default_size_and_a_failing_aof_is_seen)
 {
     use_mock(t);
     mock_reply(t->mock, "CONFIG", "-ERR unknown command 'CONFIG'\r\n");
     open_cache(t);
-    answer_info(t, "# Memory\r\nmaxmemory:1000000\r\nmaxmemory_policy:volatile-lru\r\n"
-                   "aof_enabled:1\r\naof_last_write_status:err\r\ntracking_total_keys:950000\r\n");
+    mock_reply_text(t->mock, "INFO",
+                    "# Memory\r\nmaxmemory:1000000\r\nmaxmemory_policy:volatile-lru\r\n"
+                    "aof_enabled:1\r\naof_last_write_status:err\r\ntracking_total_keys:950000\r\n");
     check(t, L1_WRITE_BEHIND,
           (is_bcast(t) ? 0 : FOUND(TRACKING_TABLE_FULL)) | FOUND(NO_PERSISTENCE));
 
     /* What a server hides is not a finding. */
-    answer_info(t, "# Server\r\nredis_version:7.0.0\r\n");
+    mock_reply_text(t->mock, "INFO", "# Server\r\nredis_version:7.0.0\r\n");
     check(t, 0, 0);
 }
 

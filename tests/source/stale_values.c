@@ -207,3 +207,22 @@ CASE(only_an_endless_window_is_recognised_without_its_companion)
     t->source_options.stale_ms = 0;
     assert_read(open_source(t), "foreign", "v");
 }
+
+CASE_ON(ON_PLAIN, an_open_breaker_leaves_a_stale_value_unrefreshed_with_or_without_threads)
+{
+    t->source_options.stale_ms = HOUR_MS;
+    t->source_options.breaker_failures = 1;
+    t->source_options.breaker_ms = HOUR_MS;
+    for (uint32_t threads = 0; threads < 2; threads++) {
+        t->source_options.refresh_threads = threads;
+        const char *key = threads ? "with" : "without";
+        open_source(t);
+        load_into_l1(t, key, "v1");
+        leave_ttl(t, key, MINUTE_MS);
+        assert_read(t->source, "bad:1", FAILED);
+        size_t loads = t->origin.loads;
+        assert_read(t->source, key, STALE("v1"));
+        close_caches(t);
+        assert_int_equal(t->origin.loads, loads);
+    }
+}

@@ -40,6 +40,7 @@ fixture_sources = files(
   'log_recorder.c',
   'loops.c',
   'mock.c',
+  'mock_nodes.c',
   'nodes.c',
   'origin.c',
   'outcome.c',

@@ -94,6 +94,11 @@ void mock_reply(mock *self, const char *command, const char *reply)
     add_rule(self, command, reply, false);
 }
 
+void mock_reply_text(mock *self, const char *command, const char *text)
+{
+    mock_reply(self, command, formatted("$%zu\r\n%s\r\n", strlen(text), text));
+}
+
 void mock_reply_once(mock *self, const char *command, const char *reply)
 {
     add_rule(self, command, reply, true);

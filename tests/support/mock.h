@@ -22,7 +22,10 @@ int mock_port(const mock *self);
  */
 void mock_reply(mock *self, const char *command, const char *reply);
 
-/* Likewise for one command. Such rules come before the others, and are used in the order given. */
+/* Likewise with a bulk string of up to 480 bytes. */
+void mock_reply_text(mock *self, const char *command, const char *text);
+
+/* Like mock_reply, for one command. Such rules come first, and are used in the order given. */
 void mock_reply_once(mock *self, const char *command, const char *reply);
 
 #endif

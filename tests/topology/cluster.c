@@ -201,3 +201,16 @@ CASE_ON(ON_CLUSTER, a_cluster_of_one_node_works)
     client_run(direct(&t->server), "SET k v2");
     await_get(t->cache, "k", "v2");
 }
+
+CASE_ON(ON_CLUSTER, a_user_without_transactions_still_writes_and_is_warned_once)
+{
+    client_run(t->other, "ACL SETUSER app on >secret ~* +@all -multi -exec");
+    t->options.url = login_url(t, "app:secret");
+    open_cache(t);
+    assert_every_shard_is_coherent(t);
+    assert_ok(set_text(t->cache, "gone", "v"));
+    assert_ok(l1_del(t->cache, l1_str("gone")));
+    assert_int_equal(client_integer(t->other, "EXISTS gone"), 0);
+    close_caches(t);
+    assert_int_equal(log_count(&t->log, "lacks +multi"), 1);
+}

@@ -109,6 +109,16 @@ CASE_ON(ON_PLAIN, a_renewal_that_fails_is_logged_and_tried_again)
     assert_peek(t->cache, "k", "v1");
 }
 
+CASE_ON(ON_PLAIN, a_renewal_that_redis_refuses_is_logged_without_the_token)
+{
+    use_vault(t, BRIEF_MS);
+    open_cache(t);
+    vault.token = 7;
+    WAIT_UNTIL(log_count(&t->log, "cannot renew the login: Redis refused AUTH") > 0);
+    assert_coherent(t, "k");
+    assert_int_equal(log_count(&t->log, "hunter2"), 0);
+}
+
 static l1_status forget_to_set(void *context, l1_login *login)
 {
     (void)context;
@@ -122,6 +132,8 @@ CASE_ON(ON_UNSHARDED, a_callback_that_fails_or_is_wrong_fails_the_open)
     use_vault(t, 0);
     vault.status = L1_ERR_TIMEOUT;
     assert_fails(try_open(t), L1_ERR_AUTH, "callback");
+    vault.status = L1_ERR_NO_MEMORY;
+    assert_fails(try_open(t), L1_ERR_AUTH, "out of memory");
     vault.status = L1_OK;
     vault.token = 7;
     assert_fails(try_open(t), L1_ERR_AUTH, "password");

@@ -10,6 +10,7 @@ topology_behaviours = [
   'permissions',
   'resharding',
   'sentinel',
+  'unusable_answers',
   'urls',
 ]
 if openssl.found()
