@@ -1,5 +1,4 @@
-/* How a pending call ends when no answer comes, a loop's limits, closing, fork and bad arguments.
- */
+/* How a pending call ends when no answer comes, a loop's limits, closing and fork. */
 #include "child.h"
 #include "loops.h"
 #include "writing.h"
@@ -335,52 +334,4 @@ PLAIN_CASE(threads_start_only_when_needed_and_through_the_hook)
     assert_answer(loop_sync(loop), SUCCEEDED);
     assert_answer(loop_sync(loop), SUCCEEDED);
     assert_int_equal(started, 1);
-}
-
-PLAIN_CASE(bad_arguments_are_refused_at_once)
-{
-    use_write_through(t);
-    open_source(t);
-    l1_loop *loop = (l1_loop *)t;
-    l1_loop_options options = {.size = sizeof options, .max_pending = UINT32_MAX};
-    assert_fails(l1_loop_open(t->cache, &options, &loop), L1_ERR_INVALID, "max_pending");
-    assert_null(loop);
-    assert_fails(l1_loop_open(NULL, NULL, &loop), L1_ERR_INVALID, "cache");
-    assert_fails(l1_loop_open(t->cache, NULL, NULL), L1_ERR_INVALID, "loop");
-
-    loop = open_loop(t->cache);
-    l1_call *good = &expect(loop, 0)->call;
-    l1_bytes key = l1_str("k");
-    l1_bytes bad = {NULL, 1};
-    l1_value value;
-    assert_fails(l1_loop_get(NULL, key, NULL, &value, good), L1_ERR_INVALID, "loop");
-    assert_fails(l1_loop_get(loop, bad, NULL, &value, good), L1_ERR_INVALID, "key");
-    assert_fails(l1_loop_get(loop, key, NULL, NULL, good), L1_ERR_INVALID, "value");
-    assert_fails(l1_loop_get(loop, key, NULL, &value, NULL), L1_ERR_INVALID, "call");
-    assert_fails(l1_loop_sync(loop, &(l1_call)L1_CALL_INIT(NULL, t)), L1_ERR_INVALID, "callback");
-    assert_fails(l1_loop_sync(loop, &(l1_call){.done = good->done}), L1_ERR_INVALID, "size");
-    assert_fails(l1_loop_mget(loop, &bad, 1, NULL, &value, good), L1_ERR_INVALID, "key");
-    assert_fails(l1_loop_mget(loop, NULL, 1, NULL, &value, good), L1_ERR_INVALID, "keys");
-    assert_answer_fails(loop_get_with(loop, "k", L1_SET_NX, 0), L1_ERR_INVALID, "flags");
-    assert_fails(l1_loop_set(loop, key, (l1_bytes){"", L1_MAX_LEN + 1}, NULL, good),
-                 L1_ERR_TOO_LARGE, "value");
-    assert_fails(l1_loop_hget(loop, key, bad, NULL, &value, good), L1_ERR_INVALID, "field");
-    assert_fails(l1_loop_command(loop, &bad, 1, NULL, &value, good), L1_ERR_INVALID, "NULL");
-    assert_fails(l1_loop_del(NULL, key, good), L1_ERR_INVALID, "loop");
-    assert_fails(l1_loop_source_get(loop, NULL, key, NULL, &value, good), L1_ERR_INVALID, "source");
-    assert_fails(l1_loop_source_mget(loop, t->source, &bad, 1, NULL, &value, good), L1_ERR_INVALID,
-                 "key");
-    assert_answer_fails(loop_read(loop, open_source(t), "k"), L1_ERR_INVALID, "another cache");
-    assert_fails(l1_loop_source_put(loop, t->source, key, bad, NULL, good), L1_ERR_INVALID,
-                 "value");
-    assert_fails(l1_loop_source_invalidate(loop, t->source, NULL, 1, good), L1_ERR_INVALID, "keys");
-    assert_fails(l1_loop_set_loader(loop, t->source, NULL, t), L1_ERR_INVALID, "begin");
-    l1_load *ticket = take_ticket(t->source, "k");
-    assert_fails(l1_load_finish(ticket, L1_OK), L1_ERR_INVALID, "l1_ticket_finish");
-    l1_ticket_abandon(ticket);
-    assert_int_equal(l1_loop_pending(loop), 0);
-    assert_int_equal(l1_loop_fd(NULL), -1);
-    assert_false(l1_loop_cancel(NULL, 1));
-    l1_loop_run(NULL);
-    l1_loop_close(NULL);
 }

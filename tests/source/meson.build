@@ -12,6 +12,7 @@ source_behaviours = [
   'filter',
   'flushing',
   'forking',
+  'forking_callbacks',
   'gathering',
   'interrupted_writes',
   'invalidation',

@@ -63,7 +63,7 @@ static pid_t fork_usable_child(fixture *t)
 #define fork_usable_child fork_fixture
 #endif
 
-pid_t child_start(fixture *t, void (*body)(fixture *t))
+pid_t child_fork(fixture *t)
 {
     if (!CAN_FORK)
         skip();
@@ -75,10 +75,24 @@ pid_t child_start(fixture *t, void (*body)(fixture *t))
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     origin_after_fork(&t->origin);
     forget_calls();
-    body(t);
+    return 0;
+}
+
+void child_exit(fixture *t)
+{
     close_caches(t);
     fflush(NULL);
     _exit(EXIT_SUCCESS);
+}
+
+pid_t child_start(fixture *t, void (*body)(fixture *t))
+{
+    pid_t child = child_fork(t);
+    if (child == 0) {
+        body(t);
+        child_exit(t);
+    }
+    return child;
 }
 
 static int await_status(pid_t child)

@@ -26,6 +26,10 @@ extern const bool every_case_forks __attribute__((weak));
  */
 pid_t child_start(fixture *t, void (*body)(fixture *t));
 
+/* Its two halves, for a child that returns to its caller. The first gives it 0. */
+pid_t child_fork(fixture *t);
+_Noreturn void child_exit(fixture *t);
+
 /* Fails the case unless the child passed its assertions. */
 void child_finish(pid_t child);
 
