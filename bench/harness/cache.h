@@ -11,6 +11,15 @@ l1_cache *cache_open(const l1_options *options);
 
 l1_stats cache_stats(l1_cache *cache);
 
+/* Whether L1 can answer for the key. Inline, since timed loops spin on it. */
+static inline bool cache_holds(l1_cache *cache, l1_bytes key)
+{
+    l1_value value;
+    l1_status status = l1_peek(cache, key, &value);
+    l1_release(&value);
+    return status != L1_NOT_CACHED;
+}
+
 /* A max_memory that holds all the keys with room to spare. */
 size_t cache_budget_for(const struct keyset *keys);
 

@@ -95,6 +95,11 @@ const char *target_prefix(void)
     return target.prefix;
 }
 
+struct keyset target_keyset(size_t count, size_t value_len)
+{
+    return keyset_make(target_prefix(), KEY_DIGITS, count, value_len);
+}
+
 uint64_t target_ttl_ms(void)
 {
     const struct settings *settings = target.settings;

@@ -25,6 +25,9 @@ redis_server *target_private_server(void);
 /* The start of every key: unique to this run, or plain "user:" on a private server. */
 const char *target_prefix(void);
 
+/* Numbered keys under that prefix. Free them with keyset_free. */
+struct keyset target_keyset(size_t count, size_t value_len);
+
 /* How long keys live: longer than the run, so that it only matters if the run is killed. */
 uint64_t target_ttl_ms(void);
 

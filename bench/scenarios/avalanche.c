@@ -139,8 +139,7 @@ static void run_case(struct run *run, report *results)
 
 static const char *run_avalanche(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(settings->keys, DEFAULT_VALUE_SIZE);
     struct trace order = sequence_draw(settings->distribution, keys.count, keys.key_len);
     origin_create(&keys, keys.count, settings->load_time);
     for (size_t i = 0; i < sizeof troubles / sizeof *troubles; i++) {

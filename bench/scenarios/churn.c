@@ -137,8 +137,7 @@ static void prepare_keys(struct churn *churn)
     const struct settings *settings = churn->settings;
     /* With some to spare, so that no key is rewritten twice in a turn. */
     size_t rewritten = (size_t)(1.25 * (double)settings->write_rate * settings->round_time) + 1;
-    churn->keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys + rewritten, settings->value_size);
+    churn->keys = target_keyset(settings->keys + rewritten, settings->value_size);
     churn->reads = sequence_draw(settings->distribution, settings->keys, churn->keys.key_len);
     churn->sequence = sequence_spell(&churn->reads, &churn->keys);
     churn->rewrites =

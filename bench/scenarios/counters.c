@@ -274,8 +274,7 @@ static bool run_case(const char *name, bool coalescing, const struct settings *s
 
 static const char *run_counters(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(settings->keys, DEFAULT_VALUE_SIZE);
     bool exact = true;
     if (is_selected(settings->only_case, "coalescing"))
         exact &= run_case("coalescing", true, settings, &keys, results);

@@ -51,7 +51,7 @@ static void run_case(struct settings settings, const struct keyset *keys,
 
 static const char *run_expiry(const struct settings *settings, report *results)
 {
-    struct keyset keys = keyset_make(target_prefix(), KEY_DIGITS, 1, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(1, DEFAULT_VALUE_SIZE);
     origin_create(&keys, 1, settings->load_time);
     for (size_t i = 0; i < sizeof defences / sizeof *defences; i++) {
         if (is_selected(settings->only_case, defences[i].name))

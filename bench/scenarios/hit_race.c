@@ -6,9 +6,12 @@
 #include "harness/timed_run.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    TURN_ATTEMPTS = 5
+    TURN_ATTEMPTS = 5,
+    /* Redis, the library and the peer each hold a copy. */
+    MAX_DATA_BYTES = 256 << 20
 };
 
 _Static_assert((int)SHORTEST_DRAW % HITS_PER_STEP == 0, "a step must not pass the sequence's end");
@@ -162,7 +165,7 @@ static void play_and_report(struct hit_race *race, struct heat *heat)
     }
 }
 
-void hit_race_run(struct hit_race *race, const char *distribution, const struct keyset *keys)
+static void race_keys(struct hit_race *race, const char *distribution, const struct keyset *keys)
 {
     size_t fewest_threads = race->settings->threads ? race->settings->threads : 1;
     size_t most_threads = race->settings->threads ? race->settings->threads : 2;
@@ -233,4 +236,34 @@ void hit_race_finish(struct hit_race *race)
     if (!race->settings->no_huge_pages)
         report_note(race->results, "They use malloc, while the library asks for huge pages; "
                                    "--no-huge-pages evens that out.");
+}
+
+void hit_race_run(struct hit_race *race, const char *prefix, struct shape shape)
+{
+    static const struct {
+        const char *name;
+        size_t keys;
+    } distributions[] = {{"hot", 1}, {"zipf", 100000}, {"uniform", 1000000}};
+    const struct settings *settings = race->settings;
+    for (size_t i = 0; i < sizeof distributions / sizeof *distributions; i++) {
+        bool is_hot = distributions[i].keys == 1;
+        if (!is_selected(settings->only_case, distributions[i].name) ||
+            (is_hot && race->library == &l1_mget_subject))
+            continue;
+        size_t fitting = MAX(1, MAX_DATA_BYTES / (shape.key_len + shape.value_len));
+        size_t count =
+            settings->keys && !is_hot ? settings->keys : MIN(distributions[i].keys, fitting);
+        struct keyset keys =
+            keyset_make(prefix, shape.key_len - strlen(prefix), count, shape.value_len);
+        race_keys(race, distributions[i].name, &keys);
+        keyset_free(&keys);
+    }
+}
+
+const char *hit_race_standard_keys(struct hit_race race)
+{
+    struct shape shape = {strlen(target_prefix()) + KEY_DIGITS, race.settings->value_size};
+    hit_race_run(&race, target_prefix(), shape);
+    hit_race_finish(&race);
+    return NULL;
 }

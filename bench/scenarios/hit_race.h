@@ -17,13 +17,17 @@ struct hit_race {
     size_t score_count;
 };
 
-/* Adds a row for each peer and number of threads. */
-void hit_race_run(struct hit_race *race, const char *distribution, const struct keyset *keys);
+struct shape {
+    size_t key_len, value_len;
+};
+
+/* Adds a row for each distribution that --case selects, each peer and each number of threads. */
+void hit_race_run(struct hit_race *race, const char *prefix, struct shape shape);
 
 /* Adds each peer's geometric mean and worst case. */
 void hit_race_finish(struct hit_race *race);
 
-/* Both of those, for each distribution that --case selects, with 16-byte keys. In hits.c. */
+/* Both of those, with 16-byte keys. */
 const char *hit_race_standard_keys(struct hit_race race);
 
 #endif

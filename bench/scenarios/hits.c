@@ -2,49 +2,6 @@
 #include "scenarios/hit_race.h"
 #include "scenarios/scenario.h"
 
-#include "harness/target.h"
-
-#include <sys/param.h>
-
-enum {
-    /* Redis, the library and the peer each hold a copy. */
-    MAX_DATA_BYTES = 256 << 20
-};
-
-struct shape {
-    size_t key_len, value_len;
-};
-
-static void race_shape(struct hit_race *race, const char *prefix, struct shape shape)
-{
-    static const struct {
-        const char *name;
-        size_t keys;
-    } distributions[] = {{"hot", 1}, {"zipf", 100000}, {"uniform", 1000000}};
-    const struct settings *settings = race->settings;
-    for (size_t i = 0; i < sizeof distributions / sizeof *distributions; i++) {
-        bool is_hot = distributions[i].keys == 1;
-        if (!is_selected(settings->only_case, distributions[i].name) ||
-            (is_hot && race->library == &l1_mget_subject))
-            continue;
-        size_t fitting = MAX(1, MAX_DATA_BYTES / (shape.key_len + shape.value_len));
-        size_t count =
-            settings->keys && !is_hot ? settings->keys : MIN(distributions[i].keys, fitting);
-        struct keyset keys =
-            keyset_make(prefix, shape.key_len - strlen(prefix), count, shape.value_len);
-        hit_race_run(race, distributions[i].name, &keys);
-        keyset_free(&keys);
-    }
-}
-
-const char *hit_race_standard_keys(struct hit_race race)
-{
-    struct shape shape = {strlen(target_prefix()) + KEY_DIGITS, race.settings->value_size};
-    race_shape(&race, target_prefix(), shape);
-    hit_race_finish(&race);
-    return NULL;
-}
-
 static const char *run_hits(const struct settings *settings, report *results)
 {
     return hit_race_standard_keys(
@@ -73,13 +30,13 @@ static const char *run_sizes(const struct settings *settings, report *results)
     static const char prefix[] = "u:";
     struct hit_race race = {settings, results, &l1_get_subject, peers, .against_redis = false};
     if (settings->key_size || settings->value_size) {
-        race_shape(
+        hit_race_run(
             &race, prefix,
             (struct shape){settings->key_size ? settings->key_size : 16,
                            settings->value_size ? settings->value_size : DEFAULT_VALUE_SIZE});
     } else {
         for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
-            race_shape(&race, prefix, shapes[i]);
+            hit_race_run(&race, prefix, shapes[i]);
     }
     hit_race_finish(&race);
     return NULL;

@@ -30,14 +30,6 @@ struct observer {
     struct timings turn, total;
 };
 
-static bool is_cached(l1_cache *cache, l1_bytes key)
-{
-    l1_value value;
-    l1_status status = l1_peek(cache, key, &value);
-    l1_release(&value);
-    return status != L1_NOT_CACHED;
-}
-
 static void time_removal(struct observer *observer, l1_bytes key)
 {
     uint64_t sent_ns = now_ns();
@@ -45,7 +37,7 @@ static void time_removal(struct observer *observer, l1_bytes key)
     command_discard_replies(observer->redis, 1);
     uint64_t acknowledged_ns = now_ns();
     bool at_once = true;
-    for (; is_cached(observer->cache, key); at_once = false) {
+    for (; cache_holds(observer->cache, key); at_once = false) {
         if (now_ns() - acknowledged_ns > LONGEST_WAIT_NS)
             fatal("an entry was still cached 10 s after another client's write");
         /* The I/O thread may be waiting for this very core. */
@@ -71,7 +63,7 @@ static size_t write_next_key(void *context, size_t thread)
     }
     l1_bytes key = keyset_key(observer->keys, observer->next_key);
     observer->next_key = (observer->next_key + 1) % observer->keys->count;
-    if (is_cached(observer->cache, key))
+    if (cache_holds(observer->cache, key))
         time_removal(observer, key);
     return 1;
 }
@@ -135,8 +127,7 @@ static void run_case(const struct settings *settings, const struct keyset *keys,
 
 static const char *run_invalidation(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, settings->value_size);
+    struct keyset keys = target_keyset(settings->keys, settings->value_size);
     target_load(&keys);
     run_case(settings, &keys, true, results);
     run_case(settings, &keys, false, results);

@@ -34,8 +34,7 @@ static void weigh_entries(const struct subject *subject, const struct keyset *ke
 
 static void weigh_subjects(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, settings->value_size);
+    struct keyset keys = target_keyset(settings->keys, settings->value_size);
     if (!settings->memory)
         report_number(report_setup(results), "entries-memory", (double)cache_budget_for(&keys));
     progress_stage("memory");
@@ -82,7 +81,7 @@ static const char *run_memory(const struct settings *settings, report *results)
 {
     /* First, while the process has no thread stacks or arenas to reuse. */
     if (is_selected(settings->only_case, "idle")) {
-        struct keyset one_key = keyset_make(target_prefix(), KEY_DIGITS, 1, settings->value_size);
+        struct keyset one_key = target_keyset(1, settings->value_size);
         target_load(&one_key);
         watch_idle(settings, &one_key, 0, results);
         watch_idle(settings, &one_key, L1_PREFAULT, results);

@@ -100,8 +100,7 @@ static const struct call_case cases[] = {
 
 static const char *run_misses(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, settings->value_size);
+    struct keyset keys = target_keyset(settings->keys, settings->value_size);
     progress_stage("misses");
     target_load(&keys);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

@@ -84,8 +84,7 @@ static void run_case(const struct settings *settings, const struct keyset *keys,
 static const char *run_penetration(const struct settings *settings, report *results)
 {
     size_t row_count = MAX(1, settings->keys / UNKNOWN_KEYS_PER_ROW);
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, row_count + settings->keys, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(row_count + settings->keys, DEFAULT_VALUE_SIZE);
     struct keyset rows = keys;
     rows.count = row_count;
     origin_create(&keys, row_count, 0);

@@ -120,8 +120,7 @@ static bool run_case(const char *name, bool plain, const struct keyset *keys, re
 
 static const char *run_races(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(settings->keys, DEFAULT_VALUE_SIZE);
     if (is_selected(settings->only_case, "plain"))
         run_case("plain", true, &keys, results);
     bool lost =

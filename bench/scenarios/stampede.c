@@ -19,8 +19,7 @@ static void miss_together(struct reader *reader)
 
 static const char *run_stampede(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->rounds, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(settings->rounds, DEFAULT_VALUE_SIZE);
     origin_create(&keys, keys.count, settings->load_time);
     for (int defended = 0; defended <= 1; defended++) {
         struct fleet_plan plan = {.name = defended ? "source" : "plain",

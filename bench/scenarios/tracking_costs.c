@@ -74,8 +74,7 @@ static void weigh_keys(const char *name, const struct keyset *keys, report *resu
 void weigh_tracking_table(const struct settings *settings, report *results)
 {
     progress_stage("tracking-table");
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(settings->keys, DEFAULT_VALUE_SIZE);
     weigh_keys("numbered", &keys, results);
     scatter(&keys);
     weigh_keys("scattered", &keys, results);
@@ -112,8 +111,7 @@ static double cost_of_writes(const struct keyset *keys, size_t pipeline, double 
 void weigh_fan_out(const struct settings *settings, report *results)
 {
     progress_stage("fan-out");
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, MAX(settings->keys, PIPELINE), DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(MAX(settings->keys, PIPELINE), DEFAULT_VALUE_SIZE);
     const size_t pipelines[] = {1, PIPELINE};
     double seconds = settings->duration / 3;
     double alone_ns[2];

@@ -134,8 +134,7 @@ static void prepare_keys(struct workload *load)
         load->order = sequence_draw(settings->distribution, settings->keys,
                                     strlen(target_prefix()) + KEY_DIGITS);
     }
-    load->keys =
-        keyset_make(target_prefix(), KEY_DIGITS, load->order.distinct_keys, settings->value_size);
+    load->keys = target_keyset(load->order.distinct_keys, settings->value_size);
     load->sequence = sequence_spell(&load->order, &load->keys);
     load->ledger = ledger_new(load->keys.count, settings->max_staleness_ms * NS_PER_MILLISECOND);
 }

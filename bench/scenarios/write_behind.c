@@ -50,8 +50,7 @@ static void count_round_trips(const char *name, const struct client *client,
 
 static const char *run_write_behind(const struct settings *settings, report *results)
 {
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(settings->keys, DEFAULT_VALUE_SIZE);
     origin_create(&keys, 0, 0);
     origin_connect();
     l1_source_options through = reader_source_options(target_ttl_ms());

@@ -157,8 +157,7 @@ static bool run_case(const char *name, const struct settings *settings, const st
 static const char *run_write_through(const struct settings *settings, report *results)
 {
     static const char *const cases[] = {"plain", "source", "delete-on-put"};
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, DEFAULT_VALUE_SIZE);
+    struct keyset keys = target_keyset(settings->keys, DEFAULT_VALUE_SIZE);
     bool disagreed = false;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         if (is_selected(settings->only_case, cases[i]))
