@@ -1,7 +1,5 @@
 #include "running.h"
 
-#include "wait.h"
-
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -36,7 +34,8 @@ static void collect(int file, char text[OUTPUT_SIZE])
 void expect_end(int expected_status, const char *complaint)
 {
     int status;
-    WAIT_UNTIL(waitpid(t.child, &status, WNOHANG) == t.child);
+    /* A run is many steps, so only the suite's own timeout bounds it. */
+    assert_int_equal(waitpid(t.child, &status, 0), t.child);
     t.child = 0;
     collect(t.output, t.printed);
     collect(t.errors, t.complaints);

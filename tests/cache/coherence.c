@@ -109,7 +109,7 @@ static void overtake_fill(fixture *t, const char *change, const char *outcome)
     WAIT_UNTIL(stats_of(t->cache).invalidations + stats_of(t->cache).flushes > 0);
     /* The push is counted and applied at slightly different moments. */
     assert_ok(l1_sync(t->cache));
-    assert_string_equal(call_outcome(fill), "v1");
+    assert_outcome(fill, "v1");
     assert_get(t->cache, "k", outcome);
 }
 
@@ -134,8 +134,8 @@ CASE(a_fill_overtaken_by_a_reconnect_is_not_served_again)
 
     await_reconnects(t, 1);
     assert_get(t->cache, "k", "v2");
-    assert_true(mentions("v1 or v2", call_outcome(fill)));
-    assert_true(mentions("v1 or v2", call_outcome(joiner)));
+    assert_one_of(call_outcome(fill), "v1", "v2");
+    assert_one_of(call_outcome(joiner), "v1", "v2");
     assert_get(t->cache, "k", "v2");
 }
 
@@ -176,8 +176,8 @@ CASE_ON(ON_PLAIN, a_read_after_the_push_does_not_join_the_cancelled_fill)
 
     call *late = start_get(t->cache, "k");
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(early), "older");
-    assert_string_equal(call_outcome(late), "mock");
+    assert_outcome(early, "older");
+    assert_outcome(late, "mock");
 }
 
 CASE_ON(ON_PLAIN, a_pttl_that_contradicts_get_cancels_the_fill)

@@ -59,7 +59,7 @@ CASE_ON(ON_PLAIN, a_ttl_counts_from_before_a_slow_reply)
 {
     call *fill = start_fill_that_outlasts_its_ttl(t);
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(fill), "expired");
+    assert_outcome(fill, "expired");
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
@@ -68,7 +68,7 @@ CASE_ON(ON_PLAIN, a_read_that_began_after_the_ttl_does_not_share_an_earlier_answ
     start_fill_that_outlasts_its_ttl(t);
     call *late = start_get(t->cache, "k");
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(late), "mock");
+    assert_outcome(late, "mock");
 }
 
 CASE(max_age_ends_copies_that_redis_would_keep)

@@ -168,6 +168,6 @@ CASE(a_thread_may_end_after_the_cache_that_it_used_was_closed)
     pthread_barrier_wait(&shared.steps);
     l1_close(shared.cache);
     pthread_barrier_wait(&shared.steps);
-    assert_string_equal(call_outcome(reader), "v");
+    assert_outcome(reader, "v");
     pthread_barrier_destroy(&shared.steps);
 }

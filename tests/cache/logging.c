@@ -70,8 +70,7 @@ static void block_until_told(void *context, l1_log_level level, const char *mess
     (void)level;
     (void)message;
     callback_state *state = context;
-    for (uint64_t start_ms = now_ms(); state->blocked && keep_waiting(start_ms);)
-        ;
+    BLOCK_WHILE(state->blocked);
     state->calls++;
 }
 

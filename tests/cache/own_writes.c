@@ -62,7 +62,7 @@ CASE(a_fill_that_a_write_overtook_is_not_stored)
 {
     call *fill = overtake_a_fill(t);
     proxy_pass_through(t->proxy, TRACKING_REPLIES, ":-1\r\n");
-    assert_string_equal(call_outcome(fill), "v1");
+    assert_outcome(fill, "v1");
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
@@ -71,8 +71,8 @@ CASE(a_fill_that_a_write_overtook_takes_no_more_readers)
     call *early = overtake_a_fill(t);
     call *late = start_get(t->cache, "k");
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(early), "v1");
-    assert_string_equal(call_outcome(late), "v2");
+    assert_outcome(early, "v1");
+    assert_outcome(late, "v2");
 }
 
 CASE(a_value_cached_while_the_write_was_on_its_way_is_evicted)
@@ -85,7 +85,7 @@ CASE(a_value_cached_while_the_write_was_on_its_way_is_evicted)
 
     proxy_hold(t->proxy, TRACKING_REPLIES);
     proxy_release(t->proxy, COMMAND_REQUESTS);
-    assert_string_equal(call_outcome(write), SUCCEEDED);
+    assert_outcome(write, SUCCEEDED);
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
@@ -94,8 +94,7 @@ CASE(a_write_that_timed_out_and_then_lands_is_seen)
     open_through_proxy(t);
     put_in_l1(t, "k", "v1");
     proxy_hold(t->proxy, COMMAND_REQUESTS);
-    l1_write_options how = {.size = sizeof how, .timeout_us = BRIEF_MS * 1000};
-    assert_status(l1_set_with(t->cache, l1_str("k"), l1_str("v2"), &how), L1_ERR_TIMEOUT);
+    assert_status(l1_set_with(t->cache, l1_str("k"), l1_str("v2"), BRIEF_WRITE), L1_ERR_TIMEOUT);
     assert_get(t->cache, "k", "v1");
 
     proxy_release(t->proxy, COMMAND_REQUESTS);

@@ -24,9 +24,8 @@ static void run_into_trouble(fixture *t)
     assert_get(t->cache, "k", "L1_ERR_SERVER");
     mock_reply_once(t->mock, "PING", "nonsense\r\n");
     await_reconnects(t, 1);
-    proxy_turn_away(t->proxy, true);
-    proxy_cut(t->proxy, ALL_LANES);
-    assert_get(t->cache, "k", "L1_ERR_UNAVAILABLE");
+    cut_off(t);
+    assert_get(t->cache, "k", UNAVAILABLE);
 }
 
 static int captured_output;
@@ -117,8 +116,8 @@ CASE_ON(ON_ONE_SERVER, writing_to_a_broken_socket_raises_no_sigpipe)
     call *read = start_get(t->cache, "missing");
 
     resume_server(t);
-    assert_true(mentions("L1_OK or L1_ERR_UNAVAILABLE", call_outcome(write)));
-    assert_string_equal(call_outcome(read), ABSENT);
+    assert_one_of(call_outcome(write), SUCCEEDED, UNAVAILABLE);
+    assert_outcome(read, ABSENT);
     await_reconnects(t, 1);
 }
 

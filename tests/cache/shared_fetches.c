@@ -14,7 +14,7 @@ static void assert_one_fetch_answers_all(fixture *t, const char *key, const char
         readers[i] = start_get(t->cache, key);
     proxy_release(t->proxy, TRACKING_REPLIES);
     for (size_t i = 0; i < CALLERS; i++)
-        assert_string_equal(call_outcome(readers[i]), outcome);
+        assert_outcome(readers[i], outcome);
     assert_int_equal(stats_of(t->cache).fetches, fetches + 1);
 }
 
@@ -37,14 +37,13 @@ CASE(a_fetch_outlives_the_caller_that_began_it)
     client_run(t->other, "SET k v");
     open_through_proxy(t);
     proxy_hold(t->proxy, TRACKING_REPLIES);
-    l1_read_options hasty = {.size = sizeof hasty, .timeout_us = BRIEF_MS * 1000};
     l1_value value;
-    assert_status(l1_get_with(t->cache, l1_str("k"), &hasty, &value), L1_ERR_TIMEOUT);
+    assert_status(l1_get_with(t->cache, l1_str("k"), BRIEF_READ, &value), L1_ERR_TIMEOUT);
 
     call *joiner = start_get(t->cache, "k");
-    assert_status(l1_get_with(t->cache, l1_str("k"), &hasty, &value), L1_ERR_TIMEOUT);
+    assert_status(l1_get_with(t->cache, l1_str("k"), BRIEF_READ, &value), L1_ERR_TIMEOUT);
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(joiner), "v");
+    assert_outcome(joiner, "v");
     assert_int_equal(client_count_calls(t->other, "get"), 1);
 }
 
@@ -70,8 +69,8 @@ CASE_ON(ON_ONE_SERVER, calls_from_many_threads_are_pipelined)
 
     proxy_release(t->proxy, ALL_LANES);
     for (size_t i = 0; i < CALLERS; i++) {
-        assert_string_equal(call_outcome(readers[i]), set.keys[i].data);
-        assert_string_equal(call_outcome(writers[i]), SUCCEEDED);
+        assert_outcome(readers[i], set.keys[i].data);
+        assert_outcome(writers[i], SUCCEEDED);
     }
     assert_int_equal(proxy_count_connections(t->proxy), 2);
 }
@@ -95,9 +94,9 @@ CASE(the_misses_of_a_batch_are_pipelined_and_shared)
     call *after = start_get(t->cache, "k:2");
 
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(before), "k:1");
-    assert_string_equal(call_outcome(batch), SUCCEEDED);
-    assert_string_equal(call_outcome(after), "k:2");
+    assert_outcome(before, "k:1");
+    assert_outcome(batch, SUCCEEDED);
+    assert_outcome(after, "k:2");
     assert_int_equal(client_count_calls(t->other, "get"), 100);
 }
 
@@ -118,5 +117,5 @@ CASE(bypass_does_not_join_an_earlier_fetch)
     client_run(t->other, "DEL k");
     call *direct = start_call(bypass_l1, t->cache);
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(direct), ABSENT);
+    assert_outcome(direct, ABSENT);
 }

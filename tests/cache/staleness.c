@@ -90,8 +90,8 @@ CASE(a_read_does_not_join_a_fetch_that_is_too_old)
 
     call *late = start_get(t->cache, "k");
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(early), "v1");
-    assert_string_equal(call_outcome(late), "v2");
+    assert_outcome(early, "v1");
+    assert_outcome(late, "v2");
 }
 
 CASE(entries_count_again_when_heartbeats_resume)
@@ -158,7 +158,7 @@ CASE(a_paused_write_holds_up_neither_heartbeats_nor_reads)
     assert_false(call_has_ended(write));
 
     client_run(t->other, "CLIENT UNPAUSE");
-    assert_string_equal(call_outcome(write), SUCCEEDED);
+    assert_outcome(write, SUCCEEDED);
 }
 
 static void stop_with_v1_in_l1(fixture *t)

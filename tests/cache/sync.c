@@ -15,7 +15,7 @@ CASE(sync_waits_for_pushes_that_are_on_their_way)
     assert_peek(t->cache, "k", "v1");
 
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(sync), SUCCEEDED);
+    assert_outcome(sync, SUCCEEDED);
     assert_get(t->cache, "k", "v2");
 }
 
@@ -52,9 +52,9 @@ CASE_ON(ON_UNSHARDED, sync_does_not_rely_on_a_heartbeat_sent_before_it)
     proxy_await_held(t->proxy, TRACKING_REPLIES, "PONG");
     assert_false(call_has_ended(late));
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(late), SUCCEEDED);
+    assert_outcome(late, SUCCEEDED);
     assert_get(t->cache, "k", "v2");
-    assert_string_equal(call_outcome(early), SUCCEEDED);
+    assert_outcome(early, SUCCEEDED);
 }
 
 /* In BCAST, Redis can answer a PING ahead of the push for a write that it has acknowledged. */
@@ -69,7 +69,7 @@ CASE_ON(ON_UNSHARDED | NO_REDIRECT, sync_takes_a_second_round_trip_in_bcast_alon
         assert_false(call_has_ended(sync));
         proxy_pass_through(t->proxy, TRACKING_REPLIES, "PONG\r\n");
     }
-    assert_string_equal(call_outcome(sync), SUCCEEDED);
+    assert_outcome(sync, SUCCEEDED);
 }
 
 CASE_ON(ON_UNSHARDED, concurrent_syncs_share_round_trips)
@@ -83,7 +83,7 @@ CASE_ON(ON_UNSHARDED, concurrent_syncs_share_round_trips)
     proxy_release(t->proxy, TRACKING_REPLIES);
 
     for (size_t i = 0; i < COUNT_OF(syncs); i++)
-        assert_string_equal(call_outcome(syncs[i]), SUCCEEDED);
+        assert_outcome(syncs[i], SUCCEEDED);
     size_t pings = proxy_count_seen(t->proxy, TRACKING_REQUESTS, "PING") - pings_before;
     assert_in_range(pings, 2, COUNT_OF(syncs) / 2);
 }
@@ -96,7 +96,7 @@ CASE(a_sync_that_spans_a_reconnect_still_holds)
     client_run(t->other, "SET k v2");
     call *sync = start_sync(t->cache);
     proxy_cut(t->proxy, TRACKING_LINK);
-    assert_string_equal(call_outcome(sync), SUCCEEDED);
+    assert_outcome(sync, SUCCEEDED);
     assert_get(t->cache, "k", "v2");
 }
 

@@ -9,20 +9,15 @@ static l1_status set_with(fixture *t, const char *value, uint32_t flags, uint64_
     return l1_set_with(t->cache, l1_str("k"), l1_str(value), &how);
 }
 
-static void assert_about_an_hour_left(fixture *t)
-{
-    assert_in_range(client_integer(t->other, "PTTL k"), HOUR_MS - PATIENCE_MS, HOUR_MS);
-}
-
 CASE(set_stores_the_bytes_and_the_ttl_in_redis)
 {
     open_cache(t);
     assert_ok(l1_set(t->cache, l1_str("k"), l1_str("v1"), HOUR_MS));
-    assert_string_equal(client_text(t->other, "GET k"), "v1");
-    assert_about_an_hour_left(t);
+    assert_stored(t, "k", "v1");
+    assert_ttl(t, l1_str("k"), HOUR_MS);
 
     assert_ok(l1_set_with(t->cache, l1_str("k"), l1_str("v2"), NULL));
-    assert_string_equal(client_text(t->other, "GET k"), "v2");
+    assert_stored(t, "k", "v2");
     assert_int_equal(client_integer(t->other, "PTTL k"), -1);
 }
 
@@ -39,7 +34,7 @@ CASE(nx_stores_only_a_new_key)
     assert_ok(set_with(t, "first", L1_SET_NX, HOUR_MS));
     assert_status(set_with(t, "second", L1_SET_NX, 0), L1_NOT_STORED);
     assert_get(t->cache, "k", "first");
-    assert_about_an_hour_left(t);
+    assert_ttl(t, l1_str("k"), HOUR_MS);
 }
 
 CASE(xx_stores_only_over_an_existing_key)
@@ -59,7 +54,7 @@ CASE(keepttl_keeps_the_ttl)
     assert_ok(set_with(t, "v2", L1_SET_KEEPTTL, 0));
     assert_ok(set_with(t, "v3", L1_SET_KEEPTTL | L1_SET_XX, 0));
     assert_get(t->cache, "k", "v3");
-    assert_about_an_hour_left(t);
+    assert_ttl(t, l1_str("k"), HOUR_MS);
 }
 
 CASE(contradictory_or_unknown_choices_are_refused_and_write_nothing)

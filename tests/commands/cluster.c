@@ -154,13 +154,12 @@ CASE_ON(ON_CLUSTER, a_reply_cut_short_after_a_redirection_does_not_pass_for_whol
     proxy_await_passed(t->proxy, replies);
     /* The target stays away for a few attempts, so the read cannot simply be sent again. */
     size_t connections = proxy_count_connections(t->proxy);
-    proxy_turn_away(t->proxy, true);
-    proxy_cut(t->proxy, ALL_LANES);
+    cut_off(t);
     proxy_release(t->proxy, replies);
     WAIT_UNTIL(proxy_count_connections(t->proxy) >= connections + 4);
     proxy_turn_away(t->proxy, false);
-    if (strcmp(call_outcome(read), "L1_ERR_UNAVAILABLE") != 0)
-        assert_string_equal(call_outcome(read), "[first second]");
+    if (strcmp(call_outcome(read), UNAVAILABLE) != 0)
+        assert_outcome(read, "[first second]");
 
     assert_done(t, cluster_finish_move(t->deployment, slot, target));
     assert_done(t, cluster_move_slots(t->deployment, slot, 1, source));

@@ -74,7 +74,7 @@ static void overtake_fill(fixture *t, const char *change, const char *outcome)
     client_run(t->other, change);
     WAIT_UNTIL(proxy_count_seen(t->proxy, PUSH_REPLIES, "invalidate") > 0);
     proxy_release(t->proxy, READ_REPLIES);
-    assert_string_equal(call_outcome(fill), "[v1]");
+    assert_outcome(fill, "[v1]");
     assert_ok(l1_sync(t->cache));
     /* This gives the key results again, which must not revive the old one. */
     assert_hget(t->cache, "h", "missing", ABSENT);
@@ -97,7 +97,7 @@ CASE_ON(ON_PLAIN, a_fill_overtaken_by_an_own_write_takes_no_room)
     call *fill = start_held_fill(t);
     assert_ok(l1_del(t->cache, l1_str("h")));
     proxy_release(t->proxy, READ_REPLIES);
-    assert_string_equal(call_outcome(fill), "[v1]");
+    assert_outcome(fill, "[v1]");
     assert_int_equal(stats_of(t->cache).entries, 0);
 }
 
@@ -109,7 +109,7 @@ CASE_ON(ON_PLAIN, a_read_cut_off_within_its_reply_is_sent_again)
     proxy_await_passed(t->proxy, READ_REPLIES);
     proxy_cut(t->proxy, TRACKING_LINK);
     proxy_release(t->proxy, READ_REPLIES);
-    assert_string_equal(call_outcome(fill), "[v2]");
+    assert_outcome(fill, "[v2]");
     await_reconnects(t, 1);
     assert_command(t->cache, "HVALS h", "[v2]");
 }
@@ -120,9 +120,9 @@ CASE_ON(ON_PLAIN, a_read_after_a_sync_began_does_not_rely_on_an_older_fetch)
     client_run(t->other, "HSET h f v2");
     call *sync = start_sync(t->cache);
     proxy_release(t->proxy, READ_REPLIES);
-    assert_string_equal(call_outcome(sync), SUCCEEDED);
+    assert_outcome(sync, SUCCEEDED);
     assert_command(t->cache, "HVALS h", "[v2]");
-    assert_string_equal(call_outcome(early), "[v1]");
+    assert_outcome(early, "[v1]");
 }
 
 CASE_ON(ON_PLAIN, a_push_between_the_ttl_and_the_read_cancels_the_fill)
@@ -153,8 +153,8 @@ CASE_ON(ON_PLAIN, a_read_after_the_push_does_not_join_the_cancelled_fill)
 
     call *late = start_command(t->cache, "LLEN l");
     proxy_release(t->proxy, READ_REPLIES);
-    assert_string_equal(call_outcome(early), ":1");
-    assert_string_equal(call_outcome(late), ":2");
+    assert_outcome(early, ":1");
+    assert_outcome(late, ":2");
 }
 
 CASE_ON(ON_PLAIN | ON_CLUSTER, a_lost_connection_drops_the_results)
@@ -186,9 +186,9 @@ CASE_ON(ON_PLAIN, a_silent_connection_stops_hits_and_the_sharing_of_old_fetches)
     call *cached = start_command(t->cache, "HGETALL h");
     call *late = start_command(t->cache, "HVALS h");
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(cached), "{f v2}");
-    assert_string_equal(call_outcome(late), "[v2]");
-    assert_string_equal(call_outcome(early), "[v1]");
+    assert_outcome(cached, "{f v2}");
+    assert_outcome(late, "[v2]");
+    assert_outcome(early, "[v1]");
 }
 
 CASE_ON(ON_PLAIN, results_that_redis_stops_tracking_do_not_go_stale)

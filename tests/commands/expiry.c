@@ -12,7 +12,7 @@ static bool is_cached(fixture *t, expiring_read read)
     return is_hit(t->cache, read[0], read[1]);
 }
 
-/* `write` gives h a field f, and `expire` starts a TTL of BRIEF_MS that no push will announce. */
+/* Gives h a field f, and `expire` then starts a TTL of BRIEF_MS that no push will announce. */
 static void outlast_ttl(fixture *t, const char *expire, const expiring_read *reads, size_t count)
 {
     client_run(t->other, "DEBUG SET-ACTIVE-EXPIRE 0");
@@ -38,7 +38,7 @@ static void outlast_ttl(fixture *t, const char *expire, const expiring_read *rea
         calls[i] = start_command(t->cache, reads[i][0]);
     proxy_release(t->proxy, TRACKING_REQUESTS);
     for (size_t i = 0; i < count; i++)
-        assert_string_equal(call_outcome(calls[i]), reads[i][2]);
+        assert_outcome(calls[i], reads[i][2]);
 }
 
 CASE_ON(ON_PLAIN, results_end_with_their_keys_ttl_though_no_push_comes)

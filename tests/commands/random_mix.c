@@ -1,4 +1,5 @@
 /* Replies through the cache equal those of a plain RESP3 connection, for every data type. */
+#include "chance.h"
 #include "commands.h"
 
 #include <stdlib.h>
@@ -57,30 +58,25 @@ typedef struct mix {
     char line[256];
 } mix;
 
-static unsigned draw(mix *self, size_t choices)
-{
-    return (unsigned)rand_r(&self->seed) % (unsigned)choices;
-}
-
 static int write_blank(mix *self, char kind, char *out)
 {
     static const char types[] = "khszlxgp";
     switch (kind) {
     case 'm':
-        return sprintf(out, "%c", 'a' + draw(self, 3));
+        return sprintf(out, "%c", 'a' + draw(&self->seed, 3));
     case 'n':
-        return sprintf(out, "%u", draw(self, 4));
+        return sprintf(out, "%u", draw(&self->seed, 4));
     case 'i':
-        return sprintf(out, "%d", (int)draw(self, 4) - 2);
+        return sprintf(out, "%d", (int)draw(&self->seed, 4) - 2);
     case 'c':
         return sprintf(out, "%u", ++self->counter);
     case 'a':
-        kind = types[draw(self, strlen(types))];
+        kind = types[draw(&self->seed, strlen(types))];
         break;
     default:
         break;
     }
-    return sprintf(out, "%c%u", kind, draw(self, 2));
+    return sprintf(out, "%c%u", kind, draw(&self->seed, 2));
 }
 
 static void fill_in(mix *self, const char *form)
@@ -103,7 +99,7 @@ static const char *next_form(const char *form)
 static void draw_command(mix *self, const char *forms)
 {
     const char *form = forms;
-    for (unsigned skipped = draw(self, 1000); skipped > 0; skipped--)
+    for (unsigned skipped = draw(&self->seed, 1000); skipped > 0; skipped--)
         form = *next_form(form) ? next_form(form) : forms;
     fill_in(self, form);
 }
@@ -172,7 +168,7 @@ static void write_from_elsewhere(mix *self)
 
 static void start_mix(mix *self, fixture *t, unsigned seed)
 {
-    *self = (mix){.cache = open_cache(t), .plain = t->other, .seed = seed};
+    *self = (mix){.cache = open_cache(t), .plain = t->other, .seed = seed + 100 * test_seed()};
     if (!redis_server_start(&self->twin_server, NULL))
         fail_msg("%s", self->twin_server.error);
     self->twin = client_connect(&self->twin_server);
@@ -188,7 +184,7 @@ static void stop_mix(mix *self)
 
 static void take_a_step(mix *self)
 {
-    unsigned lot = draw(self, 20);
+    unsigned lot = draw(&self->seed, 20);
     if (lot < 3)
         draw_command(self, writes);
     else if (lot < 6)

@@ -58,7 +58,7 @@ CASE_ON(ON_PLAIN, loops_and_blocking_readers_share_one_fetch)
     proxy_release(t->proxy, ALL_LANES);
     assert_answer(reads[0], "v1");
     assert_answer(reads[1], "v1");
-    assert_string_equal(call_outcome(blocking), "v1");
+    assert_outcome(blocking, "v1");
     assert_int_equal(client_count_calls(t->other, "get"), 1);
 }
 
@@ -159,7 +159,7 @@ CASE(writes_to_one_key_take_effect_in_order)
         for (size_t step = 0; step < COUNT_OF(rounds[i]); step++)
             assert_answer(rounds[i][step], step % 2 ? "L1_NOT_STORED" : SUCCEEDED);
     }
-    assert_string_equal(client_text(t->other, "GET k"), "v9");
+    assert_stored(t, "k", "v9");
     assert_in_range(client_integer(t->other, "PTTL k"), MINUTE_MS, HOUR_MS);
 }
 

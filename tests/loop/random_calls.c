@@ -2,6 +2,7 @@
  * A seeded mix of calls, cancels, tight deadlines and loads that finish late, ending in a close
  * with much still pending. The fixture checks that each call had one callback.
  */
+#include "chance.h"
 #include "loops.h"
 #include "writing.h"
 
@@ -29,11 +30,6 @@ struct world {
     } notes[STEPS];
 };
 
-static unsigned draw(struct world *world, unsigned limit)
-{
-    return (unsigned)rand_r(&world->seed) / 16 % limit;
-}
-
 /* Reads the origin at once and reports it later, as a slow query would. */
 static void begin_load(void *context, l1_bytes key, l1_load *load)
 {
@@ -47,7 +43,7 @@ static void finish_a_load(struct world *world)
 {
     if (world->load_count == 0)
         return;
-    l1_load **load = &world->loads[draw(world, (unsigned)world->load_count)];
+    l1_load **load = &world->loads[draw(&world->seed, world->load_count)];
     assert_ok(l1_load_finish(*load, L1_OK));
     *load = world->loads[--world->load_count];
 }
@@ -73,13 +69,13 @@ static void check(answer *read)
 
 static answer *make_call(struct world *world, struct note *note)
 {
-    unsigned index = draw(world, KEYS);
-    bool is_sourced = draw(world, 3) != 0;
+    unsigned index = draw(&world->seed, KEYS);
+    bool is_sourced = draw(&world->seed, 3) != 0;
     l1_source *source = is_sourced ? world->t->source : NULL;
     const char *key = formatted("%s%u", is_sourced ? "row" : "key", index);
     *note = (struct note){world, &world->confirmed[is_sourced][index],
                           world->confirmed[is_sourced][index], false};
-    unsigned kind = draw(world, 10);
+    unsigned kind = draw(&world->seed, 10);
     note->is_hasty = kind == 4;
     if (kind == 0)
         return is_sourced ? loop_invalidate(world->loop, source, key) : loop_sync(world->loop);
@@ -108,7 +104,7 @@ static void play(fixture *t, unsigned seed, bool finishes_later)
     t->source_options.flags |= L1_DELETE_ON_PUT;
     t->source_options.max_concurrent_loads = MAX_LOADS;
     open_source(t);
-    world = (struct world){.t = t, .loop = open_loop(t->cache), .seed = seed};
+    world = (struct world){.t = t, .loop = open_loop(t->cache), .seed = seed + 100 * test_seed()};
     for (unsigned i = 0; i < KEYS; i++)
         origin_put(&t->origin, formatted("row%u", i), "0");
     if (finishes_later)
@@ -117,11 +113,11 @@ static void play(fixture *t, unsigned seed, bool finishes_later)
     answer *calls[STEPS];
     for (unsigned step = 0; step < STEPS; step++) {
         calls[step] = make_call(&world, &world.notes[step]);
-        if (draw(&world, 8) == 0)
-            l1_loop_cancel(world.loop, calls[step - draw(&world, step < 9 ? 1 : 9)]->call.id);
-        if (draw(&world, 3) == 0)
+        if (draw(&world.seed, 8) == 0)
+            l1_loop_cancel(world.loop, calls[step - draw(&world.seed, step < 9 ? 1 : 9)]->call.id);
+        if (draw(&world.seed, 3) == 0)
             l1_loop_run(world.loop);
-        if (draw(&world, 40) == 0)
+        if (draw(&world.seed, 40) == 0)
             finish_a_load(&world);
         while (l1_loop_pending(world.loop) > 24) {
             /* Loads stay out while anything else can go on, so that writes overtake them. */

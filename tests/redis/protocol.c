@@ -89,7 +89,7 @@ static void assert_ends_the_connection(fixture *t, const char *reply)
     assert_true(is_read_into_l1(t->cache, "k", "mock"));
     mock_reply_once(t->mock, "PTTL a", reply);
     const char *outcome = get_text(t->cache, "a");
-    assert_true(mentions("mock, L1_ERR_SERVER, L1_ERR_TOO_LARGE or L1_ERR_UNAVAILABLE", outcome));
+    assert_one_of(outcome, "mock", "L1_ERR_SERVER", "L1_ERR_TOO_LARGE", UNAVAILABLE);
 
     await_reconnects(t, 1);
     assert_peek(t->cache, "k", NOT_CACHED);
@@ -166,9 +166,8 @@ CASE_ON(ON_PLAIN, a_server_that_garbles_every_reply_fails_the_read_rather_than_l
 {
     open_on_mock(t);
     mock_reply(t->mock, "GET a", "garbage\r\n");
-    l1_read_options how = {.size = sizeof how, .timeout_us = BRIEF_MS * 1000};
     l1_value value;
-    assert_true(l1_get_with(t->cache, l1_str("a"), &how, &value) < 0);
+    assert_true(l1_get_with(t->cache, l1_str("a"), BRIEF_READ, &value) < 0);
     /* The abandoned read must not go on to break each new connection. */
     WAIT_UNTIL(is_read_into_l1(t->cache, "k", "mock"));
 }

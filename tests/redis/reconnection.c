@@ -56,7 +56,7 @@ CASE_ON(ON_PLAIN, a_reconnect_signs_in_and_selects_the_database_again)
         assert_int_equal(client_integer(t->other, "CLIENT KILL USER app"), 2);
         await_reconnects(t, losses);
         WAIT_UNTIL(set_text(t->cache, "k", "written") == L1_OK);
-        assert_string_equal(client_text(t->other, "GET k"), "written");
+        assert_stored(t, "k", "written");
         put_in_l1(t, "k", "read");
     }
 }
@@ -83,7 +83,7 @@ CASE(a_read_is_sent_again_after_a_reconnect)
     proxy_pass_through(t->proxy, TRACKING_REPLIES, "k:0");
     proxy_cut(t->proxy, TRACKING_LINK);
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(read), "k:0");
+    assert_outcome(read, "k:0");
     assert_reads_all(t->cache, &large);
 
     /* What the second attempt left in L1 is tracked on the new connection. */
@@ -98,7 +98,7 @@ CASE(a_write_is_never_sent_twice)
     proxy_await_held(t->proxy, COMMAND_REPLIES, "OK");
     proxy_cut(t->proxy, COMMAND_LINK);
     proxy_release(t->proxy, COMMAND_REPLIES);
-    assert_string_equal(call_outcome(write), "L1_ERR_UNAVAILABLE");
+    assert_outcome(write, UNAVAILABLE);
 
     assert_ok(set_text(t->cache, "next", "v"));
     assert_int_equal(proxy_count_seen(t->proxy, ALL_LANES, "once"), 1);
@@ -142,7 +142,7 @@ CASE_ON(ON_ONE_SERVER, attempts_to_reconnect_back_off_however_many_calls_wait)
     uint64_t start_ms = now_ms();
     proxy_cut(t->proxy, ALL_LANES);
     while (now_ms() - start_ms < 600)
-        assert_get(t->cache, "k", "L1_ERR_UNAVAILABLE");
+        assert_get(t->cache, "k", UNAVAILABLE);
 
     /* Without backoff there would be thousands. */
     WAIT_UNTIL(proxy_count_connections(t->proxy) >= 6);
@@ -158,7 +158,7 @@ CASE_ON(ON_ONE_SERVER, a_cache_opened_offline_connects_when_redis_appears)
     t->options.flags |= L1_OPEN_OFFLINE;
     open_cache(t);
     assert_peek(t->cache, "k", NOT_CACHED);
-    assert_get(t->cache, "k", "L1_ERR_UNAVAILABLE");
+    assert_get(t->cache, "k", UNAVAILABLE);
 
     restart_server(t);
     WAIT_UNTIL(client_info(t->other, "tracking_clients") == 1);
@@ -183,7 +183,7 @@ static void fail_once_then_hang(fixture *t)
     open_through_proxy(t);
     proxy_turn_away(t->proxy, true);
     proxy_cut(t->proxy, TRACKING_LINK);
-    assert_get(t->cache, "k", "L1_ERR_UNAVAILABLE");
+    assert_get(t->cache, "k", UNAVAILABLE);
     proxy_hold(t->proxy, TRACKING_REPLIES);
     proxy_turn_away(t->proxy, false);
     proxy_await_held(t->proxy, TRACKING_REPLIES, "PONG");
@@ -194,14 +194,14 @@ CASE_ON(ON_ONE_SERVER, a_call_awaits_the_next_attempt_to_connect)
     fail_once_then_hang(t);
     call *read = start_get(t->cache, "k");
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(read), ABSENT);
+    assert_outcome(read, ABSENT);
 }
 
 CASE_ON(ON_ONE_SERVER, fail_fast_does_not_await_the_next_attempt)
 {
     t->options.flags |= L1_FAIL_FAST;
     fail_once_then_hang(t);
-    assert_get(t->cache, "k", "L1_ERR_UNAVAILABLE");
+    assert_get(t->cache, "k", UNAVAILABLE);
     assert_status(l1_sync(t->cache), L1_ERR_UNAVAILABLE);
     proxy_release(t->proxy, TRACKING_REPLIES);
     await_get(t->cache, "k", ABSENT);

@@ -24,15 +24,13 @@ static void record_change(void *context, const l1_bytes *key)
                cache ? formatted("<%s=%s>", name, get_text(cache, key ? name : "k"))
                      : formatted("<%s>", name));
     ear.calls++;
-    for (uint64_t start_ms = now_ms(); ear.is_blocked && keep_waiting(start_ms);)
-        continue;
+    BLOCK_WHILE(ear.is_blocked);
 }
 
 static void forget_changes(void)
 {
     pthread_mutex_lock(&ear.heard.lock);
     buffer_free(&ear.heard.lines);
-    ear.heard.lines = (buffer){0};
     pthread_mutex_unlock(&ear.heard.lock);
     ear.calls = 0;
 }
@@ -90,8 +88,7 @@ CASE_ON(ON_PLAIN, a_flush_and_a_lost_connection_are_heard_as_a_flush)
     open_listening(t, record_change);
     client_run(t->other, "FLUSHDB");
     WAIT_UNTIL(count_heard(FLUSH) == 1);
-    proxy_turn_away(t->proxy, true);
-    proxy_cut(t->proxy, ALL_LANES);
+    cut_off(t);
     WAIT_UNTIL(count_heard(FLUSH) >= 2);
 }
 
@@ -135,8 +132,7 @@ CASE_ON(ON_PLAIN, the_end_of_an_outage_with_stale_serves_is_heard_as_a_flush)
     WAIT_UNTIL(count_heard("<k>") == 1);
     assert_get(t->cache, "k", "v1");
     ear.cache = t->cache;
-    proxy_turn_away(t->proxy, true);
-    proxy_cut(t->proxy, ALL_LANES);
+    cut_off(t);
     await_peek(t->cache, "k", STALE("v1"));
     client_run(t->other, "SET k v2");
     proxy_turn_away(t->proxy, false);

@@ -36,7 +36,7 @@ CASE_ON(ON_PLAIN, a_key_is_fetched_once_however_often_it_is_prefetched_and_read)
     assert_ok(prefetch_one(t->cache, "k"));
     call *read = start_get(t->cache, "k");
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(read), "v");
+    assert_outcome(read, "v");
 
     assert_ok(prefetch_one(t->cache, "k"));
     assert_ok(l1_sync(t->cache));

@@ -37,9 +37,9 @@ static void overtake_replies(fixture *t, const char *change)
 
     call *late = start_get(t->cache, "slow");
     proxy_release(t->proxy, READ_REPLIES);
-    assert_true(mentions("v1 or " ABSENT, call_outcome(value)));
-    assert_true(mentions(":2 or :0", call_outcome(length)));
-    assert_string_equal(call_outcome(late), ABSENT);
+    assert_one_of(call_outcome(value), "v1", ABSENT);
+    assert_one_of(call_outcome(length), ":2", ":0");
+    assert_outcome(late, ABSENT);
     assert_get(t->cache, "slow", ABSENT);
     assert_command(t->cache, "STRLEN slow", ":0");
 }
@@ -91,7 +91,7 @@ CASE_ON(ON_PLAIN, a_reply_on_its_way_when_invalidations_are_lost_is_not_stored)
     await_peek(t->cache, "k", NOT_CACHED);
     client_run(t->other, "SET slow v2");
     proxy_release(t->proxy, READ_REPLIES);
-    assert_true(mentions("v1 or v2", call_outcome(slow)));
+    assert_one_of(call_outcome(slow), "v1", "v2");
     await_reconnects(t, 1);
     assert_get(t->cache, "slow", "v2");
 }
@@ -129,7 +129,7 @@ CASE_ON(ON_PLAIN, a_sync_is_not_fooled_by_registrations_that_died_unnoticed)
     wait_out(now_ms(), BRIEF_MS / 3);
     assert_false(call_has_ended(sync));
     proxy_cut(t->proxy, READ_LINK);
-    assert_string_equal(call_outcome(sync), SUCCEEDED);
+    assert_outcome(sync, SUCCEEDED);
     assert_get(t->cache, "k", "v2");
 }
 

@@ -73,7 +73,7 @@ CASE_ON(ON_PLAIN, a_fill_is_wasted_if_its_key_changes_before_any_hit)
     proxy_await_held(t->proxy, READ_REPLIES, ":-2\r\n");
     assert_ok(set_text(t->cache, "overtaken", "v"));
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(overtaken), ABSENT);
+    assert_outcome(overtaken, ABSENT);
     assert_ok(l1_sync(t->cache));
     assert_int_equal(stats_of(t->cache).wasted_fills, 2);
 }
@@ -107,8 +107,7 @@ CASE_ON(ON_PLAIN | ON_CLUSTER, primaries_count_as_connected_while_they_are)
     open_through_proxy(t);
     WAIT_UNTIL(stats_of(t->cache).connected_primaries == t->shard_count);
     proxy_focus(t->proxy, t->deployment ? &t->deployment->nodes[1] : NULL);
-    proxy_turn_away(t->proxy, true);
-    proxy_cut(t->proxy, ALL_LANES);
+    cut_off(t);
     WAIT_UNTIL(stats_of(t->cache).connected_primaries == t->shard_count - 1);
     assert_int_equal(stats_of(t->cache).primaries, t->shard_count);
 
@@ -157,7 +156,7 @@ CASE_ON(ON_PLAIN, each_fetch_falls_in_the_bucket_of_its_latency)
     proxy_await_held(t->proxy, READ_REPLIES, ":-2\r\n");
     wait_out(now_ms(), 40);
     proxy_release(t->proxy, TRACKING_REPLIES);
-    assert_string_equal(call_outcome(slow), ABSENT);
+    assert_outcome(slow, ABSENT);
     assert_get(t->cache, "k", ABSENT);
 
     l1_histogram latency = stats_of(t->cache).miss_latency;
@@ -208,7 +207,7 @@ CASE_ON(ON_PLAIN, a_new_source_does_not_inherit_the_hits_of_a_closed_one)
         assert_ok(try_open_source(t, t->cache));
         assert_int_equal(source_stats(t->source).l1_hits, 0);
         WAIT_UNTIL(source_text(t->source, "row:1") && source_stats(t->source).l1_hits > 0);
-        l1_source_close(t->sources[--t->source_count]);
+        close_source(t, t->source);
     }
 }
 

@@ -32,9 +32,8 @@ CASE(no_key_waits_for_anothers_reply_and_own_writes_need_no_push)
 
     put_in_l1(t, "k:7", "old");
     proxy_hold(t->proxy, TRACKING_REPLIES | COMMAND_REPLIES);
-    l1_write_options how = {.size = sizeof how, .timeout_us = (uint64_t)BRIEF_MS * 1000};
     l1_status outcomes[50];
-    assert_status(l1_mdel(t->cache, set.keys, set.count, &how, outcomes), L1_ERR_TIMEOUT);
+    assert_status(l1_mdel(t->cache, set.keys, set.count, BRIEF_WRITE, outcomes), L1_ERR_TIMEOUT);
     for (size_t i = 0; i < set.count; i++)
         assert_status(outcomes[i], L1_ERR_TIMEOUT);
     WAIT_UNTIL(client_integer(t->other, "DBSIZE") == 0);

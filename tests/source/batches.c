@@ -1,23 +1,15 @@
 /* l1_source_mget: one call of the loader for all that is missing, and an outcome for each key. */
+#include "commands.h"
 #include "sources.h"
-
-enum {
-    MAX_KEYS = 8
-};
 
 /* Reads the keys in `names`, and gives the call's status and each outcome. Spaces part them. */
 static const char *batch_text(l1_source *source, const char *names, uint32_t flags)
 {
-    l1_bytes keys[MAX_KEYS];
-    l1_value values[MAX_KEYS];
-    size_t count = 0;
-    for (; *names; count++) {
-        keys[count] = (l1_bytes){names, strcspn(names, " ")};
-        names += keys[count].len;
-        names += strspn(names, " ");
-    }
+    word_list keys = split_words(names);
+    size_t count = keys.count;
+    l1_value values[MAX_COMMAND_WORDS];
     l1_read_options how = read_options(flags, 0);
-    const char *text = l1_status_name(l1_source_mget_with(source, keys, count, &how, values));
+    const char *text = l1_status_name(l1_source_mget_with(source, keys.words, count, &how, values));
     for (size_t i = 0; i < count; i++)
         text = formatted("%s %s", text, value_text(&values[i]));
     release_all(values, count);

@@ -28,17 +28,10 @@ static const char *braced_key(size_t index)
     return short_keys[index];
 }
 
-/* The cluster bus takes the port 10,000 higher, which may be in use or out of range. */
-static void start_cluster_node(redis_server *node)
-{
-    static const char *const arguments[] = {"--cluster-enabled", "yes", NULL};
-    WAIT_UNTIL(redis_server_start(node, arguments));
-}
-
 CASE_ON(ON_PLAIN, a_companion_is_in_its_keys_slot_whatever_the_braces)
 {
     redis_server node;
-    start_cluster_node(&node);
+    assert_true(redis_server_prepare(&node, MODE_CLUSTER_NODE) && redis_server_restart(&node));
     redisContext *cluster = client_connect(&node);
     open_source(t);
     for (size_t i = 0; i < BRACED_KEYS; i++) {
@@ -60,9 +53,7 @@ static void open_as_user(fixture *t, const char *rule)
                          "+set +del +eval +pexpire");
     client_run(t->other,
                "ACL SETUSER app +time +strlen +getrange +setrange +getbit +setbit +bitop %s", rule);
-    static const char *const prefixes[] = {"row:"};
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "row:");
     t->options.url = login_url(t, "app:secret");
     open_source(t);
 }
@@ -173,12 +164,12 @@ CASE(records_are_written_in_the_frozen_format)
 {
     t->source_options.stale_ms = MINUTE_MS;
     l1_load *ticket = take_ticket(open_source(t), "k");
-    char end = 0;
-    int matched = sscanf(client_text(t->other, "GET %s", COMPANION_OF_K),
-                         "l1v1 lease %*s %*[0-9] %*s %*[0-9]%c", &end);
-    assert_true(mentions(companion_text(t, "k"), "l1v1 lease "));
+    const char *lease = formatted("%s", client_text(t->other, "GET %s", COMPANION_OF_K));
+    int matched_len = -1;
+    (void)sscanf(lease, "l1v1 lease %*[0-9a-f] %*[0-9] %*s %*[0-9]%n", &matched_len);
+    bool is_whole = matched_len == (int)strlen(lease);
     assert_ok(fill_ticket(ticket, "v1"));
-    assert_int_equal(matched, EOF);
+    assert_true(is_whole);
     assert_stored(t, COMPANION_OF_K, "l1v1 value " DIGEST_OF_V1 " 60000");
     assert_ok(invalidate(t->source, "k"));
     assert_read(t->source, "k", ABSENT);

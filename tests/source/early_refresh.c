@@ -44,10 +44,16 @@ CASE(one_reader_refreshes_while_the_rest_take_the_fresh_value)
     assert_int_equal(source_stats(t->source).stale_serves, 0);
 }
 
+static size_t count_loads_after_reading_v1(fixture *t)
+{
+    assert_read(t->source, "k", "v1");
+    return t->origin.loads;
+}
+
 CASE(a_failed_refresh_goes_unnoticed)
 {
     load_v1_eagerly(t, 0, MINUTE_MS, FAILED);
-    WAIT_UNTIL(strcmp(source_text(t->source, "k"), "v1") == 0 && t->origin.loads > 1);
+    WAIT_UNTIL(count_loads_after_reading_v1(t) > 1);
     assert_read(t->source, "k", "v1");
     assert_stored(t, "k", "v1");
 }

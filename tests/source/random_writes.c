@@ -2,6 +2,7 @@
  * G7 against a model: a seeded sequence of writes, reads and disturbances through two processes,
  * with an origin that sometimes fails. The environment variable TEST_SEED picks another sequence.
  */
+#include "chance.h"
 #include "writing.h"
 
 #include <stdio.h>
@@ -20,15 +21,10 @@ typedef struct model {
     char values[KEYS][32]; /* the latest accepted: a number, or ABSENT */
 } model;
 
-static size_t draw(model *self, size_t choices)
-{
-    return (size_t)rand_r(&self->random) / 16 % choices;
-}
-
 static void write_key(model *self, l1_source *source, size_t index, const char *value)
 {
     fixture *t = self->t;
-    bool fails = !self->is_behind && draw(self, 5) == 0;
+    bool fails = !self->is_behind && draw(&self->random, 5) == 0;
     t->origin.fails_after_commit = fails;
     assert_status(put(source, self->set.keys[index].data, value), fails ? L1_ERR_ORIGIN : L1_OK);
     snprintf(self->values[index], sizeof self->values[index], "%s", value);
@@ -36,7 +32,7 @@ static void write_key(model *self, l1_source *source, size_t index, const char *
 
 static void increment_key(model *self, l1_source *source, size_t index)
 {
-    long delta = (long)draw(self, 21) - 10;
+    long delta = (long)draw(&self->random, 21) - 10;
     char *value = self->values[index];
     snprintf(value, sizeof self->values[index], "%ld", strtol(value, NULL, 10) + delta);
     assert_increment(source, self->set.keys[index].data, delta, value);
@@ -51,7 +47,7 @@ static void check_origin(model *self, l1_source *source)
 
 static void disturb(model *self, l1_source *source, const char *key)
 {
-    size_t choice = draw(self, 16);
+    size_t choice = draw(&self->random, 16);
     if (choice < 6)
         assert_ok(invalidate(source, key));
     else if (choice < 11)
@@ -66,15 +62,16 @@ static void disturb(model *self, l1_source *source, const char *key)
 
 static void take_step(model *self)
 {
-    size_t member = draw(self, 2);
+    size_t member = draw(&self->random, 2);
     l1_source *source = self->t->sources[member];
-    size_t index = draw(self, KEYS);
+    size_t index = draw(&self->random, KEYS);
     const char *key = self->set.keys[index].data;
-    size_t choice = draw(self, 10);
+    size_t choice = draw(&self->random, 10);
     if (choice < 2 && self->is_behind) {
         increment_key(self, source, index);
     } else if (choice < 5) {
-        write_key(self, source, index, choice == 4 ? ABSENT : formatted("%zu", draw(self, 1000)));
+        write_key(self, source, index,
+                  choice == 4 ? ABSENT : formatted("%u", draw(&self->random, 1000)));
     } else if (choice < 7) {
         disturb(self, source, key);
         return;
@@ -82,15 +79,14 @@ static void take_step(model *self)
         assert_ok(l1_sync(self->t->caches[member]));
     }
     /* After an own write this needs no sync. */
-    if (choice >= 7 || draw(self, 2) == 0)
+    if (choice >= 7 || draw(&self->random, 2) == 0)
         assert_read(source, key, self->values[index]);
 }
 
 static void run_against_the_model(fixture *t)
 {
-    const char *seed = getenv("TEST_SEED");
     model self = {.t = t,
-                  .random = (seed ? (unsigned)strtoul(seed, NULL, 10) : 1) * 2 + is_bcast(t),
+                  .random = test_seed() * 2 + is_bcast(t),
                   .is_behind = t->source_options.flags & L1_WRITE_BEHIND,
                   .set = keys_name("k", KEYS)};
     for (size_t i = 0; i < KEYS; i++) {

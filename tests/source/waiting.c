@@ -90,9 +90,7 @@ CASE(a_waiter_whose_connection_was_cut_still_gets_the_value)
 
 CASE(a_waiter_for_a_key_outside_the_prefixes_gets_the_value)
 {
-    static const char *const prefixes[] = {"other:"};
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "other:");
     hold_a_load(t, "v1");
     call *waiter = start_waiter(t->sources[1], "k");
     origin_release(&t->origin);

@@ -267,11 +267,9 @@ CASE(a_rejection_needs_no_reason_and_one_past_the_end_does_no_harm)
 
 CASE(everything_stays_under_the_key_and_the_key_prefix)
 {
-    static const char *const prefixes[] = {"app:"};
     client_run(t->other, "ACL SETUSER app on >secret ~app:* +@all");
     t->options.url = login_url(t, "app:secret");
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "app:");
     t->source_options.key_prefix = "app:meta:";
     use_tags(t);
     use_write_through(t);

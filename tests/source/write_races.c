@@ -31,8 +31,7 @@ static writer writers[MAX_WRITERS];
 static void finish_step(writer *self, int step)
 {
     self->taken = step;
-    for (uint64_t start_ms = now_ms(); self->allowed == step && keep_waiting(start_ms);)
-        ;
+    BLOCK_WHILE(self->allowed == step);
 }
 
 static l1_status store_in_steps(void *context, l1_batch *batch)

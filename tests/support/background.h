@@ -21,6 +21,7 @@ void call_send_signal(const call *self, int signal_number);
 
 /* Waits for the call to end, and gives its outcome (see outcome.h). */
 const char *call_outcome(call *self);
+#define assert_outcome(call, expected) assert_string_equal(call_outcome(call), expected)
 
 /* Waits for every call that was started, and frees it. */
 void finish_calls(void);

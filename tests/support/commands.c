@@ -6,6 +6,8 @@
 word_list split_words(const char *line)
 {
     word_list list = {0};
+    if (*line == '\0')
+        return list;
     for (const char *word = line; list.count < MAX_COMMAND_WORDS; word++) {
         size_t len = strcspn(word, " ");
         list.words[list.count++] = (l1_bytes){word, len};

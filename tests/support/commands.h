@@ -17,7 +17,7 @@ typedef struct word_list {
     size_t count;
 } word_list;
 
-/* At single spaces. The words point into the line. */
+/* At single spaces. The words point into the line, and an empty line has none. */
 word_list split_words(const char *line);
 
 /* `how` may be NULL. */

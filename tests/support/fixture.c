@@ -140,6 +140,19 @@ void use_mock(fixture *t)
     t->options.url = mock_url(t->mock);
 }
 
+void cut_off(fixture *t)
+{
+    proxy_turn_away(t->proxy, true);
+    proxy_cut(t->proxy, ALL_LANES);
+}
+
+void use_prefix(fixture *t, const char *prefix)
+{
+    t->prefix = prefix;
+    t->options.prefixes = &t->prefix;
+    t->options.prefix_count = 1;
+}
+
 const char *login_url(const fixture *t, const char *login)
 {
     const char *direct = t->mock ? mock_url(t->mock) : t->url;
@@ -233,4 +246,10 @@ void put_in_l1(fixture *t, const char *key, const char *value)
 void await_reconnects(fixture *t, uint64_t count)
 {
     WAIT_UNTIL(stats_of(t->cache).reconnects >= count && l1_sync(t->cache) == L1_OK);
+}
+
+void assert_ttl(fixture *t, l1_bytes key, uint64_t ttl_ms)
+{
+    assert_in_range(client_integer(t->other, "PTTL %b", key.data, key.len), ttl_ms - PATIENCE_MS,
+                    ttl_ms);
 }

@@ -25,6 +25,10 @@ enum {
     HOUR_MS = 60 * MINUTE_MS
 };
 
+/* For one call that is to time out after BRIEF_MS. */
+#define BRIEF_READ (&(l1_read_options){sizeof(l1_read_options), .timeout_us = BRIEF_MS * 1000})
+#define BRIEF_WRITE (&(l1_write_options){sizeof(l1_write_options), .timeout_us = BRIEF_MS * 1000})
+
 typedef struct fixture {
     redis_server server;    /* only ON_PLAIN */
     deployment *deployment; /* on every other setting */
@@ -42,6 +46,7 @@ typedef struct fixture {
     tls_front *tls_front; /* before the proxy */
     mock *mock;
     char proxy_url[URL_SIZE];
+    const char *prefix;
 
     /* For the next source (see sources.h). Nothing is left to chance, and no timer is near. */
     l1_source_options source_options;
@@ -89,6 +94,12 @@ bool is_redirected(const fixture *t);
 void use_proxy(fixture *t);
 void use_mock(fixture *t);
 
+/* The proxy drops every connection, and turns new ones away. */
+void cut_off(fixture *t);
+
+/* Only keys that start with this enter the next cache's L1. The string must outlast the case. */
+void use_prefix(fixture *t, const char *prefix);
+
 /* The URL of the proxy, mock or servers with a login such as "app:secret", from formatted(). */
 const char *login_url(const fixture *t, const char *login);
 
@@ -119,5 +130,16 @@ void put_in_l1(fixture *t, const char *key, const char *value);
 
 /* Waits until t->cache has reconnected `count` times in all, and is answered again. */
 void await_reconnects(fixture *t, uint64_t count);
+
+/* ---- What Redis holds ---- */
+
+#define assert_stored(t, key, expected)                                                            \
+    assert_string_equal(client_text((t)->other, "GET %s", key), expected)
+#define await_stored(t, key, expected)                                                             \
+    WAIT_UNTIL(strcmp(client_text((t)->other, "GET %s", key), expected) == 0)
+#define NOTHING "(nil)"
+
+/* The key's TTL was `ttl_ms` a moment ago. */
+void assert_ttl(fixture *t, l1_bytes key, uint64_t ttl_ms);
 
 #endif

@@ -1,5 +1,6 @@
 #include "loops.h"
 
+#include "commands.h"
 #include "sources.h"
 
 #include <poll.h>
@@ -8,8 +9,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_ANSWERS = 4096,
-    MAX_WORDS = 16
+    MAX_ANSWERS = 4096
 };
 
 static l1_loop *loops[MAX_CACHES];
@@ -65,7 +65,7 @@ void run_loop(l1_loop *loop)
 
 /* ---- Answers ---- */
 
-static const char *reply_text(const l1_reply *reply)
+static const char *scalar_text(const l1_reply *reply)
 {
     if (l1_reply_type_of(reply) == L1_REPLY_INTEGER)
         return formatted("%lld", (long long)l1_reply_integer(reply));
@@ -80,7 +80,7 @@ static void record(answer *self, l1_status status, l1_value *values, size_t coun
     for (size_t i = 0; i < count; i++) {
         size_t used = strlen(self->outcome);
         snprintf(self->outcome + used, sizeof self->outcome - used, "%s%s", i > 0 ? "," : "",
-                 self->is_command && status == L1_OK ? reply_text(l1_reply_of(values))
+                 self->is_command && status == L1_OK ? scalar_text(l1_reply_of(values))
                                                      : value_text(&values[i]));
     }
     release_all(values, count);
@@ -154,15 +154,12 @@ static l1_bytes lend_text(const char *text)
     return lend(text, strlen(text));
 }
 
-static size_t lend_words(const char *text, l1_bytes words[MAX_WORDS])
+static size_t lend_words(const char *text, l1_bytes words[MAX_COMMAND_WORDS])
 {
-    size_t count = 0;
-    for (; *text != '\0'; text += strspn(text, " ")) {
-        assert_true(count < MAX_WORDS);
-        words[count] = lend(text, strcspn(text, " "));
-        text += words[count++].len;
-    }
-    return count;
+    word_list list = split_words(text);
+    for (size_t i = 0; i < list.count; i++)
+        words[i] = lend(list.words[i].data, list.words[i].len);
+    return list.count;
 }
 
 static answer *take_back(answer *self, l1_status status, l1_value *values, size_t count)
@@ -233,7 +230,7 @@ answer *loop_put(l1_loop *loop, l1_source *source, const char *key, const char *
 answer *loop_invalidate(l1_loop *loop, l1_source *source, const char *keys)
 {
     answer *self = expect(loop, 0);
-    l1_bytes names[MAX_WORDS];
+    l1_bytes names[MAX_COMMAND_WORDS];
     size_t count = lend_words(keys, names);
     return take_back(self, l1_loop_source_invalidate(loop, source, names, count, &self->call), NULL,
                      0);
@@ -242,8 +239,8 @@ answer *loop_invalidate(l1_loop *loop, l1_source *source, const char *keys)
 answer *loop_mget(l1_loop *loop, l1_source *source, const char *keys)
 {
     answer *self = expect(loop, 0);
-    l1_bytes names[MAX_WORDS];
-    l1_value values[MAX_WORDS];
+    l1_bytes names[MAX_COMMAND_WORDS];
+    l1_value values[MAX_COMMAND_WORDS];
     size_t count = lend_words(keys, names);
     l1_status status =
         source ? l1_loop_source_mget(loop, source, names, count, NULL, values, &self->call)
@@ -264,7 +261,7 @@ answer *loop_command(l1_loop *loop, const char *words)
 {
     answer *self = expect(loop, 0);
     self->is_command = true;
-    l1_bytes command[MAX_WORDS];
+    l1_bytes command[MAX_COMMAND_WORDS];
     l1_value reply;
     size_t count = lend_words(words, command);
     return take_back(self, l1_loop_command(loop, command, count, NULL, &reply, &self->call), &reply,

@@ -5,8 +5,6 @@
 
 #include "fixture.h"
 
-#define CANCELLED "L1_ERR_CANCELLED"
-
 /* The fixture closes these, before the sources. `options` may be NULL. */
 l1_loop *open_loop(l1_cache *cache);
 l1_loop *open_loop_with(l1_cache *cache, const l1_loop_options *options);

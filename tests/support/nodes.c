@@ -101,6 +101,6 @@ void assert_coherent(fixture *t, const char *key)
     client_run(t->other, "SET %s second", key);
     await_get(t->cache, key, "second");
     assert_ok(set_text(t->cache, key, "third"));
-    assert_string_equal(client_text(t->other, "GET %s", key), "third");
+    assert_stored(t, key, "third");
     assert_get(t->cache, key, "third");
 }

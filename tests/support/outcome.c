@@ -65,3 +65,12 @@ bool mentions(const char *text, const char *words)
         print_error("expected \"%s\" in \"%s\"\n", words, text);
     return found;
 }
+
+bool is_one_of(const char *outcome, const char *const *allowed)
+{
+    while (*allowed && strcmp(outcome, *allowed) != 0)
+        allowed++;
+    if (!*allowed)
+        print_error("\"%s\" is none of the outcomes allowed\n", outcome);
+    return *allowed != NULL;
+}

@@ -12,6 +12,10 @@
 #define SUCCEEDED "L1_OK"
 #define ABSENT "L1_NOT_FOUND"
 #define NOT_CACHED "L1_NOT_CACHED"
+#define TIMED_OUT "L1_ERR_TIMEOUT"
+#define UNAVAILABLE "L1_ERR_UNAVAILABLE"
+#define LIMITED "L1_ERR_LIMITED"
+#define CANCELLED "L1_ERR_CANCELLED"
 #define STALE(value) value " (stale)"
 
 /* These strings last as long as those of formatted(). */
@@ -30,14 +34,18 @@ l1_stats stats_of(l1_cache *cache);
 /* For the macros below. Each prints what was wrong before it returns false. */
 bool is_status(l1_status actual, l1_status expected);
 bool mentions(const char *text, const char *words);
+bool is_one_of(const char *outcome, const char *const *allowed); /* up to a NULL */
 
 #define assert_get(cache, key, expected) assert_string_equal(get_text(cache, key), expected)
 #define assert_peek(cache, key, expected) assert_string_equal(peek_text(cache, key), expected)
 #define await_peek(cache, key, expected) WAIT_UNTIL(strcmp(peek_text(cache, key), expected) == 0)
 #define await_get(cache, key, expected) WAIT_UNTIL(strcmp(get_text(cache, key), expected) == 0)
 
+#define assert_one_of(outcome, ...)                                                                \
+    assert_true(is_one_of(outcome, (const char *const[]){__VA_ARGS__, NULL}))
 #define assert_status(call, expected) assert_true(is_status(call, expected))
 #define assert_ok(call) assert_status(call, L1_OK)
+#define assert_invalid(call) assert_status(call, L1_ERR_INVALID)
 
 /* The call fails, and l1_last_error has `cause` in it, in any letter case. */
 #define assert_fails(call, expected, cause)                                                        \

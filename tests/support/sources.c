@@ -179,12 +179,6 @@ l1_status invalidate(l1_source *source, const char *key)
     return l1_source_invalidate(source, &name, 1);
 }
 
-void assert_ttl(fixture *t, l1_bytes key, uint64_t ttl_ms)
-{
-    assert_in_range(client_integer(t->other, "PTTL %b", key.data, key.len), ttl_ms - PATIENCE_MS,
-                    ttl_ms);
-}
-
 void leave_ttl(fixture *t, const char *key, int ttl_ms)
 {
     assert_int_equal(client_integer(t->other, "PEXPIRE %s %d", key, ttl_ms), 1);

@@ -4,8 +4,6 @@
 
 #include "fixture.h"
 
-#define LIMITED "L1_ERR_LIMITED"
-#define TIMED_OUT "L1_ERR_TIMEOUT"
 #define DEFAULT_VALUE "default"
 
 /* Opens a source with t->source_options. The fixture closes it. */
@@ -22,8 +20,6 @@ l1_source *open_source(fixture *t);
         assert_fails(try_open_source(t, (t)->cache), L1_ERR_INVALID, #field);                      \
         (t)->source_options = good;                                                                \
     } while (0)
-
-#define assert_invalid(call) assert_status(call, L1_ERR_INVALID)
 
 /* Closes a source before the case ends. t->source is then the first of the rest. */
 void close_source(fixture *t, l1_source *source);
@@ -62,7 +58,6 @@ call *start_read(l1_source *source, const char *key);
     assert_string_equal(source_text_with(source, key, flags, 0), expected)
 #define await_read(source, key, expected)                                                          \
     WAIT_UNTIL(strcmp(source_text(source, key), expected) == 0)
-#define assert_outcome(call, expected) assert_string_equal(call_outcome(call), expected)
 
 /* Reads the keys in one batch. Returns how many held their own name, stale or not. */
 size_t count_rows_read(l1_source *source, const key_set *set);
@@ -87,15 +82,6 @@ l1_status fill_ticket(l1_load *ticket, const char *value);
 l1_status invalidate(l1_source *source, const char *key);
 
 /* ---- What Redis holds ---- */
-
-#define assert_stored(t, key, expected)                                                            \
-    assert_string_equal(client_text((t)->other, "GET %s", key), expected)
-#define await_stored(t, key, expected)                                                             \
-    WAIT_UNTIL(strcmp(client_text((t)->other, "GET %s", key), expected) == 0)
-#define NOTHING "(nil)"
-
-/* The key's TTL was `ttl_ms` a moment ago. */
-void assert_ttl(fixture *t, l1_bytes key, uint64_t ttl_ms);
 
 /* Stands in for the passing of time: the key gets this TTL, and every cache learns of it. */
 void leave_ttl(fixture *t, const char *key, int ttl_ms);

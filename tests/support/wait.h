@@ -24,4 +24,9 @@ bool keep_waiting(uint64_t start_ms);
     for (uint64_t wait_start_ms = now_ms(); !(condition);)                                         \
     assert_true(keep_waiting(wait_start_ms) && "gave up waiting until " #condition)
 
+/* For a callback, on any thread. It asserts nothing, and goes on after PATIENCE_MS. */
+#define BLOCK_WHILE(condition)                                                                     \
+    for (uint64_t block_start_ms = now_ms(); (condition) && keep_waiting(block_start_ms);)         \
+    continue
+
 #endif

@@ -4,6 +4,8 @@
  */
 #include "workload.h"
 
+#include "chance.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,8 +60,7 @@ static void report(workload *run, size_t key, const char *what)
 
 static size_t pick_key(unsigned *random)
 {
-    size_t range = rand_r(random) % 2 ? WORKLOAD_HOT_KEYS : KEYS;
-    return (size_t)rand_r(random) % range;
+    return draw(random, draw(random, 2) ? WORKLOAD_HOT_KEYS : KEYS);
 }
 
 /* A value repeats one word, which holds its key and version. Its length depends on both. */
@@ -124,7 +125,7 @@ static void read_and_check(workload *run, unsigned *random, bool may_block)
     size_t key = pick_key(random);
     const history *past = &run->histories[key];
     unsigned latest = past->acknowledged;
-    int choice = rand_r(random) % 10;
+    unsigned choice = draw(random, 10);
     unsigned excuses = run->excuses;
     bool synced = may_block && choice == 0 && check(run, key, l1_sync(cache), excuses);
 
@@ -162,7 +163,7 @@ static void play_role(void *context, size_t role)
         else
             read_and_check(run, &random, role != PEEKER);
         /* A peek is quick, so it takes several to stand a chance in a race. */
-        if (role != PEEKER || rand_r(&random) % 10 == 0)
+        if (role != PEEKER || draw(&random, 10) == 0)
             usleep(run->rest_us);
     }
 }
@@ -182,8 +183,7 @@ void workload_start(fixture *t, unsigned rest_us)
     t->options = chosen;
 
     workload *run = current = allocate(1, sizeof *run);
-    const char *seed = getenv("TEST_SEED");
-    run->seed = seed ? (unsigned)strtoul(seed, NULL, 10) : 1;
+    run->seed = test_seed();
     run->caches[OWN_WRITER] = t->cache;
     run->caches[OTHER_WRITER] = other;
     run->set = keys_name("k", KEYS);

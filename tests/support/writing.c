@@ -174,12 +174,6 @@ bool is_write_pending(fixture *t)
     return backlog_of(t->source).pending > 0;
 }
 
-void cut_off(fixture *t)
-{
-    proxy_turn_away(t->proxy, true);
-    proxy_cut(t->proxy, ALL_LANES);
-}
-
 void reconnect_fleet(fixture *t)
 {
     proxy_turn_away(t->proxy, false);

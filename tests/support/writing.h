@@ -4,8 +4,6 @@
 
 #include "sources.h"
 
-#define UNAVAILABLE "L1_ERR_UNAVAILABLE"
-
 /* ---- For the next source. Nothing is flushed unasked, and closing waits for nothing. ---- */
 
 void use_write_through(fixture *t);
@@ -73,7 +71,7 @@ void step_until(fixture *t, const call *stepped, bool (*arrived)(fixture *t));
 /* For step_until: whether t->source, which must not use the proxy, sees a pending write. */
 bool is_write_pending(fixture *t);
 
-void cut_off(fixture *t);
+/* Undoes cut_off, and waits until every cache can read and write again. */
 void reconnect_fleet(fixture *t);
 
 #endif

@@ -68,7 +68,7 @@ CASE_ON(WITH_REPLICAS, a_process_that_wakes_after_a_failover_uses_only_the_new_p
     client_run(t->other, "SET k v2");
     wait_out(now_ms(), BRIEF_MS);
     child_resume_and_finish(child);
-    assert_string_equal(client_text(t->other, "GET k"), "v3");
+    assert_stored(t, "k", "v3");
 }
 
 CASE_ON(WITH_REPLICAS, a_write_that_the_old_primary_may_have_run_is_not_sent_to_the_new_one)
@@ -78,13 +78,13 @@ CASE_ON(WITH_REPLICAS, a_write_that_the_old_primary_may_have_run_is_not_sent_to_
     proxy_focus(t->proxy, owner_of(t, "k"));
     proxy_hold(t->proxy, COMMAND_REPLIES);
     call *write = start_set(t->cache, "k", "once");
-    WAIT_UNTIL(strcmp(client_text(t->other, "GET k"), "once") == 0);
+    await_stored(t, "k", "once");
     fail_over(t, "k");
     client_run(t->other, "SET k later");
     proxy_cut(t->proxy, ALL_LANES);
     proxy_release(t->proxy, ALL_LANES);
 
-    assert_string_equal(call_outcome(write), "L1_ERR_UNAVAILABLE");
+    assert_outcome(write, UNAVAILABLE);
     assert_ok(l1_sync(t->cache));
     assert_get(t->cache, "k", "later");
     proxy_focus(t->proxy, NULL);

@@ -48,7 +48,7 @@ CASE_ON(ON_CLUSTER | ON_TLS_CLUSTER, reads_and_writes_follow_moved)
     assert_get(t->cache, "k", "v1");
     move_slot(t, "k");
     assert_ok(set_text(t->cache, "k", "v2"));
-    assert_string_equal(client_text(t->other, "GET k"), "v2");
+    assert_stored(t, "k", "v2");
     move_slot(t, "k");
     assert_ok(l1_del(t->cache, l1_str("k")));
     assert_get(t->cache, "k", ABSENT);
@@ -93,7 +93,7 @@ CASE_ON(ON_CLUSTER, writes_in_a_moving_slot_land_wherever_their_keys_are)
 
     finish_move(t, "k", target);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        assert_string_equal(call_outcome(writes[i]), SUCCEEDED);
+        assert_outcome(writes[i], SUCCEEDED);
         assert_string_equal(client_text(direct(target), "GET %s", keys[i]), "v2");
         assert_get(t->cache, keys[i], "v2");
     }

@@ -30,8 +30,7 @@ int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints
     if (strcmp(host, NAME) != 0 || (hints->ai_flags & AI_NUMERICHOST))
         return parse_address(host, port, *hints, found);
     lookups_under_way++;
-    for (uint64_t start_ms = now_ms(); blocked && keep_waiting(start_ms);)
-        ;
+    BLOCK_WHILE(blocked);
     int failure = EAI_NONAME;
     for (size_t i = 0; i < COUNT_OF(ports) && ports[i] != 0; i++) {
         failure = parse_address("127.0.0.1", formatted("%d", ports[i]), *hints, found);
@@ -81,8 +80,7 @@ CASE_ON(ON_PLAIN, a_slow_lookup_delays_neither_invalidations_nor_deadlines)
     client_run(t->other, "SET k v2");
     await_peek(t->cache, "k", NOT_CACHED);
     assert_get(t->cache, "k", "v2");
-    l1_write_options brief = {.size = sizeof brief, .timeout_us = BRIEF_MS * 1000};
-    assert_true(l1_set_with(t->cache, l1_str("k"), l1_str("v3"), &brief) < 0);
+    assert_true(l1_set_with(t->cache, l1_str("k"), l1_str("v3"), BRIEF_WRITE) < 0);
     unblock();
     WAIT_UNTIL(set_text(t->cache, "k", "v3") == L1_OK);
 }
@@ -130,7 +128,7 @@ CASE_ON(ON_SENTINEL, reads_and_writes_leave_a_lone_primary_that_becomes_a_replic
     client_run(direct(&t->server), "REPLICAOF 127.0.0.1 %d", t->server.port);
     await_get(t->cache, "k", "new");
     assert_status(set_text(t->cache, "k", "newer"), L1_OK);
-    assert_string_equal(client_text(t->other, "GET k"), "newer");
+    assert_stored(t, "k", "newer");
 }
 
 CASE_ON(ON_PLAIN, each_address_of_a_name_is_tried)

@@ -96,14 +96,12 @@ static void grant(fixture *t, const char *word)
 
 static void sign_in(fixture *t)
 {
-    static const char *const prefixes[] = {"app:"};
     client_run(t->other, "ACL SETUSER app on >secret ~app:* resetchannels");
     grant(t, "");
     if (t->shard_count > 1)
         grant(t, "Cluster");
     use_url(t, login_url(t, LOGIN));
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "app:");
     t->source_options.key_prefix = "app:meta:";
 }
 

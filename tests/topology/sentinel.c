@@ -11,7 +11,7 @@ static void assert_serves_from_the_named_primary(fixture *t, const char *value)
 {
     assert_get(t->cache, "k", value);
     assert_ok(set_text(t->cache, "written", value));
-    assert_string_equal(client_text(t->other, "GET written"), value);
+    assert_stored(t, "written", value);
 }
 
 CASE_ON(ON_SENTINEL, a_failover_that_was_missed_is_found_and_so_is_the_way_back)
@@ -119,11 +119,13 @@ CASE_ON(ON_SENTINEL, without_sentinels_hits_stop_and_calls_fail)
 {
     open_and_lose_the_sentinels(t);
     l1_value value;
-    l1_read_options read = {.size = sizeof read, .timeout_us = BRIEF_MS * 1000};
-    l1_write_options write = {.size = sizeof write, .timeout_us = BRIEF_MS * 1000};
-    assert_fails(l1_get_with(t->cache, l1_str("k"), &read, &value), L1_ERR_UNAVAILABLE, "Sentinel");
-    assert_fails(l1_set_with(t->cache, l1_str("k"), l1_str("v2"), &write), L1_ERR_UNAVAILABLE,
-                 "Sentinel");
+    l1_status status;
+    /* A call only times out until the cache has found each Sentinel gone. */
+    WAIT_UNTIL((status = l1_get_with(t->cache, l1_str("k"), BRIEF_READ, &value)) != L1_ERR_TIMEOUT);
+    assert_fails(status, L1_ERR_UNAVAILABLE, "Sentinel");
+    WAIT_UNTIL((status = l1_set_with(t->cache, l1_str("k"), l1_str("v2"), BRIEF_WRITE)) !=
+               L1_ERR_TIMEOUT);
+    assert_fails(status, L1_ERR_UNAVAILABLE, "Sentinel");
 
     assert_true(redis_server_restart(&t->deployment->sentinels[1]));
     WAIT_UNTIL(is_read_into_l1(t->cache, "k", "v1"));
