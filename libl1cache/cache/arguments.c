@@ -52,20 +52,42 @@ l1_status check_command(const l1_bytes *words, size_t count)
         return error_set(L1_ERR_INVALID, "the command has no words");
     l1_status status = L1_OK;
     size_t total = 0;
-    for (size_t i = 0; i < count && status == L1_OK && total <= MAX_COMMAND_SIZE; i++) {
+    bool fits = count <= MAX_COMMAND_WORDS;
+    for (size_t i = 0; i < count && status == L1_OK && fits; i++) {
         status = check_bytes(words[i], "word of the command");
         total += words[i].len + WORD_OVERHEAD;
+        fits = total <= MAX_COMMAND_SIZE;
     }
-    if (status == L1_OK && (total > MAX_COMMAND_SIZE || count > MAX_COMMAND_WORDS))
+    if (status == L1_OK && !fits)
         return error_set(L1_ERR_TOO_LARGE,
                          "the command is over 1 GiB or 1,048,576 words; split it");
     return status;
 }
 
+l1_status check_key_count(const l1_bytes *keys, size_t count)
+{
+    if (keys == NULL && count != 0)
+        return refuse_null("keys");
+    if (count > L1_MAX_BATCH)
+        return error_set(L1_ERR_TOO_LARGE,
+                         "the batch has %zu keys, and the limit is 16,777,216; split it", count);
+    return L1_OK;
+}
+
+l1_status check_keys(const l1_bytes *keys, size_t count)
+{
+    l1_status status = check_key_count(keys, count);
+    for (size_t i = 0; i < count && status == L1_OK; i++)
+        status = check_bytes(keys[i], "key");
+    return status;
+}
+
 l1_status check_batch(l1_status status, const l1_bytes *keys, size_t count, l1_value *values)
 {
-    if (status == L1_OK && count != 0 && (keys == NULL || values == NULL))
-        status = refuse_null(keys == NULL ? "keys" : "values");
+    if (status == L1_OK)
+        status = check_key_count(keys, count);
+    if (status == L1_OK && count != 0 && values == NULL)
+        status = refuse_null("values");
     for (size_t i = 0; status != L1_OK && values != NULL && i < count; i++)
         value_set_status(&values[i], status);
     return status;

@@ -25,6 +25,10 @@ l1_status check_command_options(const l1_command_options *how, l1_command_option
 
 l1_status check_command(const l1_bytes *words, size_t count);
 
+/* The first looks at no key. The second is for calls that one bad key fails as a whole. */
+l1_status check_key_count(const l1_bytes *keys, size_t count);
+l1_status check_keys(const l1_bytes *keys, size_t count);
+
 /* Checks a batch's arrays, unless `status` is a failure. A failure goes into every value. */
 l1_status check_batch(l1_status status, const l1_bytes *keys, size_t count, l1_value *values);
 

@@ -39,9 +39,9 @@ static l1_status prefetch(l1_cache *cache, l1_bytes key, uint64_t now, struct ba
 
 l1_status l1_prefetch(l1_cache *cache, const l1_bytes *keys, size_t count)
 {
-    l1_status status = count != 0 && keys == NULL ? refuse_null("keys") : check_cache(cache);
-    for (size_t i = 0; i < count && status == L1_OK; i++)
-        status = check_bytes(keys[i], "key");
+    l1_status status = check_cache(cache);
+    if (status == L1_OK)
+        status = check_keys(keys, count);
     for (size_t first = 0; first < count && status == L1_OK; first += WINDOW) {
         struct batch batch = BATCH_INIT(batch);
         uint64_t now = clock_now();

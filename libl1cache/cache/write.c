@@ -187,10 +187,12 @@ static l1_status prepare(struct call *call, const l1_write_options *how)
     l1_status status = check_cache(call->cache);
     if (status == L1_OK)
         status = write_read_options(how, call->deletes, &call->options);
+    if (status == L1_OK)
+        status = check_key_count(call->keys, call->count);
     if (status != L1_OK || call->count == 0)
         return status;
-    if (call->keys == NULL || (call->values == NULL && !call->deletes))
-        return refuse_null(call->keys == NULL ? "keys" : "values");
+    if (call->values == NULL && !call->deletes)
+        return refuse_null("values");
     call->deadline = call_deadline(call->cache, clock_now(), call->options.timeout_us);
     return call->count > 1 ? choose_stand_ins(call) : L1_OK;
 }

@@ -103,8 +103,8 @@ static l1_status invalidate(struct mission *mission)
 l1_status l1_loop_source_invalidate(l1_loop *loop, l1_source *source, const l1_bytes *keys,
                                     size_t count, l1_call *call)
 {
-    if (keys == NULL && count != 0)
-        return refuse_null("keys");
+    if (check_key_count(keys, count) != L1_OK)
+        return error_status();
     struct task_plan plan = {
         .type = &inevitable_mission_type, .inputs = keys, .input_count = count};
     return line_up(prepare(loop, source, call, plan, count, invalidate), count);

@@ -179,19 +179,15 @@ l1_status invalidate_until_landed(l1_source *source, const l1_bytes *keys, size_
     return error_raise_kept(&failure, L1_OK);
 }
 
-static l1_status check_keys(l1_source *source, const l1_bytes *keys, size_t count)
+static l1_status check_call(l1_source *source, const l1_bytes *keys, size_t count)
 {
     l1_status status = source_use(source);
-    if (status == L1_OK && keys == NULL && count != 0)
-        return refuse_null("keys");
-    for (size_t i = 0; i < count && status == L1_OK; i++)
-        status = check_bytes(keys[i], "key");
-    return status;
+    return status == L1_OK ? check_keys(keys, count) : status;
 }
 
 l1_status l1_source_invalidate(l1_source *source, const l1_bytes *keys, size_t count)
 {
-    l1_status status = check_keys(source, keys, count);
+    l1_status status = check_call(source, keys, count);
     if (status != L1_OK)
         return status;
     status = invalidate_until_landed(source, keys, count, INVALIDATE_KEYS | INVALIDATE_FILTER,
@@ -202,7 +198,7 @@ l1_status l1_source_invalidate(l1_source *source, const l1_bytes *keys, size_t c
 
 l1_status l1_source_filter_add(l1_source *source, const l1_bytes *keys, size_t count)
 {
-    l1_status status = check_keys(source, keys, count);
+    l1_status status = check_call(source, keys, count);
     if (status == L1_OK)
         status = filter_require(source);
     return status == L1_OK ? invalidate_until_landed(source, keys, count, INVALIDATE_FILTER,

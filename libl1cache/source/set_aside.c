@@ -37,8 +37,8 @@ l1_status l1_source_list_set_aside(l1_source *source, l1_set_aside_fn visit, voi
 l1_status l1_source_retry_set_aside(l1_source *source, const l1_bytes *keys, size_t count)
 {
     l1_status status = backlog_require(source);
-    for (size_t i = 0; keys != NULL && i < count && status == L1_OK; i++)
-        status = check_bytes(keys[i], "key");
+    if (status == L1_OK && keys != NULL)
+        status = check_keys(keys, count);
     if (status != L1_OK)
         return status;
     uint64_t deadline = source_deadline(source, 0);
