@@ -52,7 +52,8 @@ static void disown(struct heirloom *heirloom)
     store_end_all_generations(&cache->store);
     *cache->unowned = (struct holding){0};
     cache->holdings = NULL;
-    memset(cache->watches, 0, sizeof cache->watches);
+    fork_abandon(cache->watches.many);
+    cache->watches = (struct watches){0};
 }
 
 static void abandon_inheritance(l1_cache *cache)

@@ -12,7 +12,15 @@ struct inquiry;
 struct listener;
 struct watch;
 
-#define WATCH_LISTS 64
+#define FEW_WATCH_LISTS 64
+
+/* Lists by hash. A batch that loads without Redis watches each of its keys, so they can grow. */
+struct watches {
+    size_t count;
+    unsigned doublings;
+    struct watch **many; /* NULL while `few` will do */
+    struct watch *few[FEW_WATCH_LISTS];
+};
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps hits off busy lines. */
 struct l1_cache {
@@ -32,12 +40,12 @@ struct l1_cache {
 
     /* Guards changes to the store and what follows. A hit never takes it, and it is held last. */
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
-    struct fill *fills;                 /* by key: those that may still be joined and stored */
-    struct inquiry *inquiries;          /* likewise, by result key */
-    struct watch *watches[WATCH_LISTS]; /* by hash */
-    struct holding *holdings;           /* those with absences that l1_sync must end */
-    struct holding *unowned;            /* for private entries of slots without an owner */
-    l1_source *sources;                 /* those that are open */
+    struct fill *fills;        /* by key: those that may still be joined and stored */
+    struct inquiry *inquiries; /* likewise, by result key */
+    struct watches watches;
+    struct holding *holdings; /* those with absences that l1_sync must end */
+    struct holding *unowned;  /* for private entries of slots without an owner */
+    l1_source *sources;       /* those that are open */
     uint64_t random;
     l1_stats stats;                                 /* those that the cache itself counts */
     size_t unawaited;                               /* fills in flight that nobody asked to see */

@@ -1,5 +1,6 @@
 #include "cache/coherence.h"
 
+#include <stdlib.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -11,6 +12,34 @@
 
 /* ---- Watches ---- */
 
+static size_t list_count(const struct watches *watches)
+{
+    return (size_t)FEW_WATCH_LISTS << watches->doublings;
+}
+
+static struct watch **list_for(struct watches *watches, uint64_t hash)
+{
+    return &(watches->many != NULL ? watches->many
+                                   : watches->few)[hash & (list_count(watches) - 1)];
+}
+
+/* Without the memory, the lists only get longer. */
+static void double_lists(struct watches *watches)
+{
+    struct watches larger = {.count = watches->count, .doublings = watches->doublings + 1};
+    larger.many = calloc(list_count(&larger), sizeof(struct watch *));
+    if (larger.many == NULL)
+        return;
+    for (size_t list = 0; list < list_count(watches); list++) {
+        for (struct watch *watch = *list_for(watches, list), *next; watch != NULL; watch = next) {
+            next = watch->next;
+            DL_APPEND(*list_for(&larger, watch->hash), watch);
+        }
+    }
+    free(watches->many);
+    *watches = larger;
+}
+
 void watch_begin(l1_cache *cache, struct watch *watch, l1_bytes key)
 {
     *watch = (struct watch){.hash = store_hash(&cache->store, key), .fork_depth = fork_depth()};
@@ -18,7 +47,9 @@ void watch_begin(l1_cache *cache, struct watch *watch, l1_bytes key)
     pthread_mutex_lock(&cache->lock);
     watch->holding = holding_of(cache, topology_owner(cache->topology, slot));
     watch->confirmations = watch->holding->confirmations;
-    DL_APPEND(cache->watches[watch->hash % WATCH_LISTS], watch);
+    if (++cache->watches.count > 2 * list_count(&cache->watches))
+        double_lists(&cache->watches);
+    DL_APPEND(*list_for(&cache->watches, watch->hash), watch);
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -27,7 +58,11 @@ void watch_end(l1_cache *cache, struct watch *watch)
     if (watch->fork_depth != fork_depth())
         return;
     pthread_mutex_lock(&cache->lock);
-    DL_DELETE(cache->watches[watch->hash % WATCH_LISTS], watch);
+    DL_DELETE(*list_for(&cache->watches, watch->hash), watch);
+    if (--cache->watches.count == 0 && cache->watches.many != NULL) {
+        free(cache->watches.many);
+        cache->watches = (struct watches){0};
+    }
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -84,7 +119,7 @@ static void forget(l1_cache *cache, l1_bytes key, const struct node *announcer, 
     l1_bytes stem = key;
     pthread_mutex_lock(&cache->lock);
     cache->stats.invalidations += counts;
-    open_watches(cache->watches[hash % WATCH_LISTS], &hash);
+    open_watches(*list_for(&cache->watches, hash), &hash);
     struct removal removal = store_remove(&cache->store, key, hash);
     struct fill *fill = fill_find(cache, key, hash);
     bool cancels = fill != NULL && overtakes(cache, announcer, fill);
@@ -125,8 +160,8 @@ static void on_confirm(void *context, struct node *node, uint64_t instant)
 
 static void tell_everyone(l1_cache *cache)
 {
-    for (size_t list = 0; list < WATCH_LISTS; list++)
-        open_watches(cache->watches[list], NULL);
+    for (size_t list = 0; list < list_count(&cache->watches); list++)
+        open_watches(*list_for(&cache->watches, list), NULL);
     tell(cache, NULL);
 }
 

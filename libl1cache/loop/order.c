@@ -8,6 +8,7 @@
 struct line {
     UT_hash_handle hh;
     struct claim *claims;
+    size_t obstacles; /* the claims that an invalidation must wait for */
     char key[];
 };
 
@@ -30,6 +31,7 @@ static struct line *line_for(l1_loop *loop, l1_bytes key)
     if (line == NULL)
         return NULL;
     line->claims = NULL;
+    line->obstacles = 0;
     memcpy(line->key, key.data, key.len);
     KEYED_ADD(loop->lines, line->key, key.len, hash, line);
     if (KEYED_WAS_ADDED(line))
@@ -42,15 +44,14 @@ static struct line *line_for(l1_loop *loop, l1_bytes key)
  * An invalidation goes ahead of writes to the origin, since a store callback may hang, and the
  * cache agrees with the origin in either order (G7).
  */
+static bool is_obstacle(const struct claim *claim)
+{
+    return !claim->task->writes_origin && (!claim->task->type->is_inevitable || claim->is_waiting);
+}
+
 static bool goes_first(const struct task *task, const struct line *line)
 {
-    if (!task->type->is_inevitable)
-        return line->claims == NULL;
-    const struct claim *claim = line->claims;
-    while (claim != NULL &&
-           (claim->task->writes_origin || (claim->task->type->is_inevitable && !claim->is_waiting)))
-        claim = claim->next;
-    return claim == NULL;
+    return task->type->is_inevitable ? line->obstacles == 0 : line->claims == NULL;
 }
 
 static bool claim_all(struct task *task, const l1_bytes *keys, size_t count, size_t step)
@@ -67,6 +68,7 @@ static bool claim_all(struct task *task, const l1_bytes *keys, size_t count, siz
         struct claim *claim = &task->claims[task->claim_count++];
         *claim = (struct claim){.line = line, .task = task, .is_waiting = !goes_first(task, line)};
         task->claims_behind += claim->is_waiting;
+        line->obstacles += is_obstacle(claim);
         if (claim->is_waiting)
             DL_APPEND(line->claims, claim);
         else
@@ -103,12 +105,15 @@ void order_leave(struct task *task)
     for (struct claim *claim = task->claims; claim < task->claims + task->claim_count; claim++) {
         struct line *line = claim->line;
         DL_DELETE(line->claims, claim);
+        line->obstacles -= is_obstacle(claim);
         if (line->claims == NULL) {
             ASSUME(task->loop->lines != NULL);
             HASH_DELETE(hh, task->loop->lines, line);
             free(line);
         } else if (line->claims->is_waiting) {
+            line->obstacles -= is_obstacle(line->claims);
             line->claims->is_waiting = false;
+            line->obstacles += is_obstacle(line->claims);
             advance(line->claims->task);
         }
     }

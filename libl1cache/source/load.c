@@ -57,6 +57,8 @@ l1_load *load_new(l1_source *source, l1_bytes key)
 
 void load_unlist(l1_load *load)
 {
+    if (load->source->next_renewal == load)
+        load->source->next_renewal = load->hh.next;
     if (load->listed)
         HASH_DELETE(hh, load->source->loads, load);
     if (load->has_permit)

@@ -166,12 +166,19 @@ void l1_ticket_abandon(l1_load *ticket)
     load_release(ticket);
 }
 
-void loading_renew(l1_source *source, uint64_t age)
+/*
+ * Renewals that came faster than Redis answers them would fill the queue, and keep out the very
+ * results that end their leases. So a full window is awaited.
+ */
+bool loading_renew(l1_source *source, uint64_t age)
 {
     struct batch batch = BATCH_INIT(batch);
+    struct change *last = NULL;
     uint64_t now = clock_now();
     pthread_mutex_lock(&source->lock);
-    for (l1_load *load = source->loads, *next; load != NULL; load = next) {
+    l1_load *next = source->next_renewal != NULL ? source->next_renewal : source->loads;
+    for (size_t renewed = 0; next != NULL && renewed < REQUESTS_AT_ONCE;) {
+        l1_load *load = next;
         next = load->hh.next;
         if (load->is_ticket && now >= load->deadline) {
             if (load->renewed_at != 0)
@@ -181,10 +188,17 @@ void loading_renew(l1_source *source, uint64_t age)
         if (load->renewed_at == 0 || now < load->renewed_at + age)
             continue;
         load->renewed_at = now;
-        struct change *renewal = lease_renew(load, &batch);
-        if (renewal != NULL)
-            request_release(&renewal->request);
+        if (last != NULL)
+            request_release(&last->request);
+        last = lease_renew(load, &batch);
+        renewed++;
     }
+    source->next_renewal = next;
     pthread_mutex_unlock(&source->lock);
     batch_send(&batch, DO_NOT_READ);
+    if (next != NULL)
+        outage_await_and_release(source, last, NEVER);
+    else if (last != NULL)
+        request_release(&last->request);
+    return next != NULL;
 }

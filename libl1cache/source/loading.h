@@ -14,7 +14,10 @@ bool loading_is_own(l1_source *source, l1_bytes key);
 /* Waits for another load. A loader lends its permit meanwhile, since that load may need it. */
 void loading_wait(l1_source *source, struct latch *latch, uint64_t until);
 
-/* For the housekeeper: renews the leases that are `age` old, and gives up on overdue tickets. */
-void loading_renew(l1_source *source, uint64_t age);
+/*
+ * For the housekeeper: renews some leases that are `age` old, and gives up on overdue tickets.
+ * Returns whether there are more to look at.
+ */
+bool loading_renew(l1_source *source, uint64_t age);
 
 #endif

@@ -50,7 +50,7 @@ static void forget_parents_work(l1_source *source)
     fork_abandon(source->loads);
     fork_abandon(source->unanswered);
     fork_abandon(source->flusher.taken);
-    source->loads = source->refreshes = NULL;
+    source->loads = source->next_renewal = source->refreshes = NULL;
     source->refresh_count = 0;
     source->unanswered = NULL;
     source->flusher.taken = NULL;

@@ -75,6 +75,7 @@ struct l1_source {
     /* Guards what follows, and the marked fields of loads. Taken before the cache's lock. */
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     l1_load *loads; /* by key */
+    l1_load *next_renewal;
     l1_load *refreshes;
     _Atomic size_t refresh_count; /* for statistics too, like the other atomics here */
     pthread_cond_t refresh_queued;

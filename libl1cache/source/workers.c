@@ -24,12 +24,12 @@ static void *keep_house(void *argument)
     uint64_t interval = min_u64(age, OUTAGE_REVIEW_INTERVAL);
     struct backlog_survey survey = {.query = NULL};
     for (uint64_t next = clock_now() + interval; !latch_wait(&source->others_ended, next);) {
-        loading_renew(source, age);
+        bool has_more = loading_renew(source, age);
         flusher_renew(source, age);
         backlog_survey(source, &survey);
         outage_review(source, false);
         next = clock_now() + interval;
-        if (invalidations_retry(source))
+        if (invalidations_retry(source) || has_more)
             next = 0;
         else
             tags_prune(source, clock_now() + interval / 4);
