@@ -80,7 +80,7 @@ static long control_sender(BIO *bio, int command, long number, void *pointer)
 
 static l1_status unusable(const char *option, const char *path)
 {
-    return error_set(L1_ERR_INVALID, "cannot use %s \"%s\": %s", option,
+    return error_set(L1_ERR_INVALID, "cannot use %s \"%s\", which must be PEM: %s", option,
                      printable(l1_str(path)).text, first_error().text);
 }
 

@@ -87,6 +87,7 @@ static bool read_view(struct view *view, l1_bytes text)
 {
     struct asking asking = {witness, text.len & 1, text.len & 2};
     struct error error;
+    REQUIRE(view_count_nodes_with_keys(text) <= text.len);
     if (view_of_cluster(view, text, &asking, &error) != L1_OK) {
         REQUIRE(error.status < 0 && is_printable(error.message));
         return false;
