@@ -89,35 +89,17 @@ enum {
 };
 
 /* The first is the default. */
-static const struct scenario *const scenarios[] = {&workload_scenario,
-                                                   &hits_scenario,
-                                                   &sizes_scenario,
-                                                   &mget_scenario,
-                                                   &churn_scenario,
-                                                   &misses_scenario,
-                                                   &calls_scenario,
-                                                   &invalidation_scenario,
-                                                   &memory_scenario,
-                                                   &source_hits_scenario,
-                                                   &field_hits_scenario,
-                                                   &dropping_scenario,
-                                                   &loop_hits_scenario,
-                                                   &loop_misses_scenario,
-                                                   &stampede_scenario,
-                                                   &expiry_scenario,
-                                                   &penetration_scenario,
-                                                   &avalanche_scenario,
-                                                   &races_scenario,
-                                                   &write_through_scenario,
-                                                   &write_behind_scenario,
-                                                   &counters_scenario,
-                                                   &groups_scenario,
-                                                   &resharding_scenario,
-                                                   &failover_scenario,
-                                                   &topology_hits_scenario,
-                                                   &clients_scenario,
-                                                   &check_scenario,
-                                                   NULL};
+static const struct scenario *const scenarios[] = {
+    &workload_scenario,     &hits_scenario,         &sizes_scenario,
+    &mget_scenario,         &churn_scenario,        &misses_scenario,
+    &calls_scenario,        &invalidation_scenario, &memory_scenario,
+    &growth_scenario,       &source_hits_scenario,  &field_hits_scenario,
+    &dropping_scenario,     &loop_hits_scenario,    &loop_misses_scenario,
+    &stampede_scenario,     &expiry_scenario,       &penetration_scenario,
+    &avalanche_scenario,    &races_scenario,        &write_through_scenario,
+    &write_behind_scenario, &counters_scenario,     &groups_scenario,
+    &resharding_scenario,   &failover_scenario,     &topology_hits_scenario,
+    &clients_scenario,      &check_scenario,        NULL};
 
 static bool has_word(const char *words, const char *word, bool beginning_will_do)
 {

@@ -30,6 +30,7 @@ if not get_option('store_only')
       'deadlines',
       'expiry',
       'held_values',
+      'limits',
       'logging',
       'memory',
       'own_writes',

@@ -29,6 +29,6 @@ extern const struct scenario workload_scenario, hits_scenario, sizes_scenario, m
     write_through_scenario, write_behind_scenario, counters_scenario, groups_scenario,
     resharding_scenario, failover_scenario, topology_hits_scenario, clients_scenario,
     check_scenario, field_hits_scenario, dropping_scenario, loop_hits_scenario,
-    loop_misses_scenario, calls_scenario;
+    loop_misses_scenario, calls_scenario, growth_scenario;
 
 #endif

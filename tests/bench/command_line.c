@@ -135,6 +135,7 @@ static void every_scenario_runs_on_a_private_redis(void **state)
         {"churn " BRIEF_ROUNDS, "seen", "reads_per_s"},
         {"misses --threads 3 " BRIEF_ROUNDS, "cases", "speedup"},
         {"invalidation " BRIEF_ROUNDS, "cases", "writes"},
+        {"growth --keys 20 --rounds 1", "growth", "cpu_ratio"},
         {"memory --keys 100 --memory 1M --duration 0.01", "entries", "payload_bytes"}};
     for (size_t i = 0; i < COUNT_OF(runs); i++) {
         run(formatted("%s --json", runs[i][0]));

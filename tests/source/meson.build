@@ -16,6 +16,7 @@ source_behaviours = [
   'gathering',
   'interrupted_writes',
   'invalidation',
+  'large_batches',
   'leases',
   'limits',
   'outage',
