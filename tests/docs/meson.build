@@ -27,4 +27,7 @@ if has_every_example
   test('catalogue', find_program('catalogue.py'),
     args: catalogue, env: python_env, suite: 'docs', timeout: 300,
   )
+  test('pages', find_program('pages.py'),
+    args: meson.project_build_root(), env: python_env, suite: 'docs',
+  )
 endif
