@@ -160,8 +160,6 @@ static void explain_failure(const struct use *use)
 
 #define ANY (KEYS | VALUES | ENTRIES | THREADS | SERVERS)
 #define ANY_BATCH (KEYS | VALUES | BATCHES | ENTRIES | SERVERS)
-#define GET "GET key =value"
-#define MGET "MGET keys =value"
 
 const struct row cache_rows[] = {
     {"l1_get/hit", get, GET, ANY, .with = "l1_release"},

@@ -1,8 +1,6 @@
 /* The calls of commands.h. */
 #include "calls/row.h"
 
-#define ELEMENT ((l1_bytes){FIRST_ELEMENT, sizeof FIRST_ELEMENT - 1})
-
 static void hget(const struct use *use)
 {
     row_take(use, l1_hget(use->cache, *use->keys, ELEMENT, use->results), use->results);
@@ -103,7 +101,6 @@ static void find_missing(const struct use *use)
     l1_release(use->results);
 }
 
-#define HGET "HGET key " FIRST_ELEMENT " =value"
 #define HGETALL "HGETALL key =all"
 #define LRANGE "LRANGE key 0 -1 =all"
 #define REMOTE (KEYS | VALUES | THREADS | SERVERS)

@@ -4,8 +4,6 @@
 
 #include <poll.h>
 
-#define ELEMENT ((l1_bytes){FIRST_ELEMENT, sizeof FIRST_ELEMENT - 1})
-
 /* ---- Callbacks, whose context is the place of the call's first key in the batch ---- */
 
 static const struct use *current;
@@ -146,9 +144,6 @@ static void open_and_close(const struct use *use)
 }
 
 #define ANY (KEYS | VALUES | BATCHES | SERVERS)
-#define GET "GET key =value"
-#define MGET "MGET keys =value"
-#define HGET "HGET key " FIRST_ELEMENT " =value"
 
 const struct row loop_rows[] = {
     {"l1_loop_get/hit", hit, GET, .traits = KEYS},

@@ -95,9 +95,13 @@ extern const struct row cache_rows[], command_rows[], source_rows[], loop_rows[]
 
 /* The first field or member of every collection. */
 #define FIRST_ELEMENT "element:00000000"
+#define ELEMENT ((l1_bytes){FIRST_ELEMENT, sizeof FIRST_ELEMENT - 1})
 
+#define GET "GET key =value"
+#define MGET "MGET keys =value"
+#define HGET "HGET key " FIRST_ELEMENT " =value"
 #define SET_WITH_TTL "SET key value PX ttl"
-#define IS_STORED "GET key =value"
+#define IS_STORED GET
 #define IS_GONE "EXISTS key =0"
 #define CACHE_ASIDE "GET key =nil | " SET_WITH_TTL
 

@@ -238,8 +238,6 @@ static void get_stats(const struct use *use)
 
 #define ANY (KEYS | VALUES | THREADS | SERVERS)
 #define ANY_BATCH (KEYS | VALUES | BATCHES | SERVERS)
-#define GET "GET key =value"
-#define MGET "MGET keys =value"
 #define PLAIN .origin = PLAIN_SOURCE
 
 const struct row source_rows[] = {

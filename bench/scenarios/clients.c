@@ -194,11 +194,10 @@ const struct scenario clients_scenario = {
     .name = "clients",
     .summary = "what one client costs Redis: idle, reconnecting, and in tracking",
     .method =
-        "On each kind of deployment, the servers are watched for --duration alone, and then with\n"
-        "idle caches that have each used every shard. Three times, the nodes drop all "
-        "connections.\n"
-        "`tracking-table` has ten OPTIN caches read the same keys. `fan-out` writes keys, one at\n"
-        "a time and pipelined, without and with BCAST caches that listen.\n",
+        "On each kind of deployment, the servers are watched for --duration alone, and then\n"
+        "with idle caches that have each used every shard. Three times, the nodes drop all\n"
+        "connections. `tracking-table` has ten OPTIN caches read the same keys. `fan-out`\n"
+        "writes keys, one at a time and pipelined, without and with BCAST caches that listen.\n",
     .options = "tracking case clients keys max-staleness-ms duration",
     .cases = "plain tls cluster sentinel tracking-table fan-out",
     .defaults = {.tracking = "optin",

@@ -137,14 +137,6 @@ static const char *run_field_hits(const struct settings *settings, report *resul
 
 /* ---- The invalidation behind that of a key with very many results ---- */
 
-static bool is_cached(l1_cache *cache, l1_bytes key)
-{
-    l1_value value;
-    l1_status status = l1_peek(cache, key, &value);
-    l1_release(&value);
-    return status != L1_NOT_CACHED;
-}
-
 /* One packet changes the hash and then another key. The clock stops when that one has left L1. */
 static double time_next_invalidation(const struct keyset *keys, size_t results)
 {
@@ -152,7 +144,7 @@ static double time_next_invalidation(const struct keyset *keys, size_t results)
     redisContext *redis = target_connect();
     freeReplyObject(command_reply(redis, "SET next 1"));
     l1_cache *cache = open_with_fields(keys, results, in_one_hash);
-    while (!is_cached(cache, next)) {
+    while (!cache_holds(cache, next)) {
         l1_value value;
         first_byte_and_release(l1_get(cache, next, &value), &value);
     }
@@ -161,7 +153,7 @@ static double time_next_invalidation(const struct keyset *keys, size_t results)
     command_append(redis, (l1_bytes[]){l1_str("DEL"), next}, 2);
     uint64_t start_ns = now_ns();
     command_discard_replies(redis, 2);
-    while (is_cached(cache, next))
+    while (cache_holds(cache, next))
         sched_yield();
     double elapsed_ns = (double)(now_ns() - start_ns);
     l1_close(cache);
@@ -178,8 +170,7 @@ static double take_dropping_turn(void *keys, size_t contender, size_t round)
 static const char *run_dropping(const struct settings *settings, report *results)
 {
     progress_stage("dropping");
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, settings->value_size);
+    struct keyset keys = target_keyset(settings->keys, settings->value_size);
     struct standing standings[2];
     play_rounds(take_dropping_turn, &keys, 2, settings->rounds, standings);
     for (size_t i = 0; i < 2; i++) {

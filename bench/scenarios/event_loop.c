@@ -97,8 +97,7 @@ static const char *run_loop_misses(const struct settings *settings, report *resu
     static const struct client sliding = {"sliding", get_in_slices, .kind = TRACKED_HIREDIS};
     static const struct call_case misses = {"get", KEYS_PER_CALL, &library,
                                             .peers = {&batched, &sliding}};
-    struct keyset keys =
-        keyset_make(target_prefix(), KEY_DIGITS, settings->keys, settings->value_size);
+    struct keyset keys = target_keyset(settings->keys, settings->value_size);
     progress_stage("misses on an event loop");
     target_load(&keys);
     call_race_run(&misses, &keys, settings, results);

@@ -238,7 +238,7 @@ void hit_race_finish(struct hit_race *race)
                                    "--no-huge-pages evens that out.");
 }
 
-void hit_race_run(struct hit_race *race, const char *prefix, struct shape shape)
+void hit_race_run(struct hit_race *race, const char *prefix, struct hit_shape shape)
 {
     static const struct {
         const char *name;
@@ -262,7 +262,7 @@ void hit_race_run(struct hit_race *race, const char *prefix, struct shape shape)
 
 const char *hit_race_standard_keys(struct hit_race race)
 {
-    struct shape shape = {strlen(target_prefix()) + KEY_DIGITS, race.settings->value_size};
+    struct hit_shape shape = {strlen(target_prefix()) + KEY_DIGITS, race.settings->value_size};
     hit_race_run(&race, target_prefix(), shape);
     hit_race_finish(&race);
     return NULL;

@@ -17,12 +17,12 @@ struct hit_race {
     size_t score_count;
 };
 
-struct shape {
+struct hit_shape {
     size_t key_len, value_len;
 };
 
 /* Adds a row for each distribution that --case selects, each peer and each number of threads. */
-void hit_race_run(struct hit_race *race, const char *prefix, struct shape shape);
+void hit_race_run(struct hit_race *race, const char *prefix, struct hit_shape shape);
 
 /* Adds each peer's geometric mean and worst case. */
 void hit_race_finish(struct hit_race *race);

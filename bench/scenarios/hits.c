@@ -23,8 +23,8 @@ static const char *run_source_hits(const struct settings *settings, report *resu
 
 static const char *run_sizes(const struct settings *settings, report *results)
 {
-    static const struct shape shapes[] = {{8, 8},      {200, 8},   {40, 256},
-                                          {100, 2048}, {8, 16384}, {200, 16384}};
+    static const struct hit_shape shapes[] = {{8, 8},      {200, 8},   {40, 256},
+                                              {100, 2048}, {8, 16384}, {200, 16384}};
     static const struct subject *const peers[] = {&uthash_subject, NULL};
     /* Short enough to leave an 8-byte key the digits for a million. */
     static const char prefix[] = "u:";
@@ -32,8 +32,8 @@ static const char *run_sizes(const struct settings *settings, report *results)
     if (settings->key_size || settings->value_size) {
         hit_race_run(
             &race, prefix,
-            (struct shape){settings->key_size ? settings->key_size : 16,
-                           settings->value_size ? settings->value_size : DEFAULT_VALUE_SIZE});
+            (struct hit_shape){settings->key_size ? settings->key_size : 16,
+                               settings->value_size ? settings->value_size : DEFAULT_VALUE_SIZE});
     } else {
         for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
             hit_race_run(&race, prefix, shapes[i]);

@@ -142,11 +142,11 @@ static const char *run_invalidation(const struct settings *settings, report *res
 const struct scenario invalidation_scenario = {
     .name = "invalidation",
     .summary = "time from another client's acknowledged write to the entry's removal",
-    .method = "A thread rewrites a cached key on a plain connection, and from the reply on calls "
-              "l1_peek\n"
-              "until the entry is gone. It spins on a core of its own, with the I/O thread and a "
-              "private\n"
-              "Redis on another; and then, with nothing pinned, it yields between calls.\n",
+    .method =
+        "A thread rewrites a cached key on a plain connection, and from the reply on calls\n"
+        "l1_peek until the entry is gone. It spins on a core of its own, with the I/O thread\n"
+        "and a private Redis on another; and then, with nothing pinned, it yields between\n"
+        "calls.\n",
     .options = "url prefix tracking case keys value-size rounds round-time",
     .cases = "own-core unpinned",
     .defaults = {.tracking = "optin",

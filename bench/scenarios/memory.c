@@ -97,11 +97,11 @@ static const char *run_memory(const struct settings *settings, report *results)
 const struct scenario memory_scenario = {
     .name = "memory",
     .summary = "resident memory per entry, and the cost of an idle cache",
-    .method = "Fills each subject in turn with 16-byte keys, and divides the growth of resident "
-              "memory by\n"
-              "their number; the library's max_memory is about 1.5 times what it needs. A cache of "
-              "64 MiB\n"
-              "with one entry is left idle for --duration, without and with L1_PREFAULT.\n",
+    .method =
+        "Fills each subject in turn with 16-byte keys, and divides the growth of resident\n"
+        "memory by their number; the library's max_memory is about 1.5 times what it needs. A\n"
+        "cache of 64 MiB with one entry is left idle for --duration, without and with\n"
+        "L1_PREFAULT.\n",
     .options = "tracking case peer keys value-size memory no-huge-pages max-staleness-ms duration",
     .cases = "entries idle",
     .peers = TABLE_PEER_NAMES " none",

@@ -231,13 +231,12 @@ const struct scenario workload_scenario = {
     .name = "workload",
     .summary = "the default, described above",
     .method =
-        "Measures libl1cache in front of a Redis. Threads read keys through one cache while "
-        "another\n"
-        "connection rewrites them, and then for up to 5 s with a plain hiredis connection each.\n"
-        "Every read is checked: it is wrong if it is torn, absent or another key's, or if a newer\n"
-        "value was acknowledged more than max_staleness_ms before it began. Only one l1_get in "
-        "251\n"
-        "is timed, because reading the clock can cost more than a hit.\n",
+        "Measures libl1cache in front of a Redis. Threads read keys through one cache while\n"
+        "another connection rewrites them, and then for up to 5 s with a plain hiredis\n"
+        "connection each. Every read is checked: it is wrong if it is torn, absent or another\n"
+        "key's, or if a newer value was acknowledged more than max_staleness_ms before it\n"
+        "began. Only one l1_get in 251 is timed, because reading the clock can cost more than a\n"
+        "hit.\n",
     .options = "url prefix tracking threads keys distribution trace value-size write-rate memory "
                "no-huge-pages max-staleness-ms duration cold",
     .defaults = {.tracking = "optin",

@@ -1,5 +1,7 @@
 foreach name : ['command_line', 'topology_scenarios', 'write_scenarios']
-  program = executable('bench_' + name, name + '.c', 'running.c', dependencies: [fixture_dep, cjson])
+  program = executable('bench_' + name, name + '.c', 'running.c',
+    dependencies: [fixture_dep, cjson],
+  )
   test(name, program, args: l1bench, suite: 'bench', timeout: 300)
 endforeach
 foreach name : ['instruments', 'trace_files']
