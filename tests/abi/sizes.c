@@ -6,7 +6,6 @@
 
 #include <stdio.h>
 
-#define SIZE_CASE(name) CASE_ON(ON_PLAIN | IN_ONE_MODE, name)
 #define INVALID "L1_ERR_INVALID"
 #define HIT l1_str("row:hit")
 
@@ -95,7 +94,7 @@ static const char *open_and_name(fixture *t, void *options)
     return is_named ? "named" : "unnamed";
 }
 
-SIZE_CASE(l1_options_of_any_size)
+CASE_ONCE(l1_options_of_any_size)
 {
     t->options.log = NULL; /* it cannot do without its context */
     t->options.prefixes = (const char *[]){"a:"};
@@ -123,7 +122,7 @@ static const char *open_and_load(fixture *t, void *options)
     return outcome;
 }
 
-SIZE_CASE(l1_source_options_of_any_size)
+CASE_ONCE(l1_source_options_of_any_size)
 {
     open_cache(t);
     use_loader(t, load_name);
@@ -142,7 +141,7 @@ static const char *open_and_ask_twice(fixture *t, void *options)
     return outcome;
 }
 
-SIZE_CASE(l1_loop_options_of_any_size)
+CASE_ONCE(l1_loop_options_of_any_size)
 {
     open_cache(t);
     l1_loop_options options = {sizeof options, .max_pending = 1, .padding_ = GARBAGE};
@@ -189,7 +188,7 @@ ON_LOOP(get_on_loop, 1, l1_loop_get(loop, key, how, &value, &asked->call))
 ON_LOOP(mget_on_loop, 1, l1_loop_mget(loop, &key, 1, how, &value, &asked->call))
 ON_LOOP(hget_on_loop, 1, l1_loop_hget(loop, l1_str("hash"), key, how, &value, &asked->call))
 
-SIZE_CASE(l1_read_options_of_any_size)
+CASE_ONCE(l1_read_options_of_any_size)
 {
     open_all(t);
     client_run(t->other, "HSET hash %s v", HIT.data);
@@ -211,7 +210,7 @@ ON_LOOP(read_on_loop, 1, l1_loop_source_get(loop, t->source, key, how, &value, &
 ON_LOOP(read_many_on_loop, 1,
         l1_loop_source_mget(loop, t->source, &key, 1, how, &value, &asked->call))
 
-SIZE_CASE(l1_read_options_of_any_size_on_a_source)
+CASE_ONCE(l1_read_options_of_any_size_on_a_source)
 {
     open_all(t);
     l1_read_options how = read_options(L1_BUSY_DEFAULT, PATIENCE_MS);
@@ -233,7 +232,7 @@ WRITE(mset, l1_mset(t->cache, &key, &key, 1, how, NULL))
 WRITE(mdel, l1_mdel(t->cache, &key, 1, how, NULL))
 ON_LOOP(set_on_loop, 0, l1_loop_set(loop, key, key, how, &asked->call))
 
-SIZE_CASE(l1_write_options_of_any_size)
+CASE_ONCE(l1_write_options_of_any_size)
 {
     open_all(t);
     l1_write_options how = {sizeof how, L1_SET_NX, L1_FOREVER, HOUR_MS};
@@ -247,7 +246,7 @@ SIZE_CASE(l1_write_options_of_any_size)
 WRITE(put_one, l1_source_put_with(t->source, key, key, how))
 ON_LOOP(put_on_loop, 0, l1_loop_source_put(loop, t->source, key, key, how, &asked->call))
 
-SIZE_CASE(l1_put_options_of_any_size)
+CASE_ONCE(l1_put_options_of_any_size)
 {
     use_tags(t);
     open_all(t);
@@ -261,7 +260,7 @@ SIZE_CASE(l1_put_options_of_any_size)
 READ(command, l1_command_with(t->cache, MISSING_FIELD, 3, how, &value))
 ON_LOOP(command_on_loop, 1, l1_loop_command(loop, MISSING_FIELD, 3, how, &value, &asked->call))
 
-SIZE_CASE(l1_command_options_of_any_size)
+CASE_ONCE(l1_command_options_of_any_size)
 {
     open_all(t);
     l1_command_options how = {sizeof how, L1_READ_BYPASS, L1_FOREVER, HIT};
@@ -288,7 +287,7 @@ static const char *sync_on_loop(fixture *t, void *given)
     return heard;
 }
 
-SIZE_CASE(l1_call_of_any_size)
+CASE_ONCE(l1_call_of_any_size)
 {
     open_all(t);
     l1_call full = L1_CALL_INIT(hear, t);
@@ -332,14 +331,14 @@ static void fill_backlog(fixture *t, void *out)
     assert_ok(l1_source_get_backlog(t->source, out));
 }
 
-SIZE_CASE(l1_stats_of_any_size)
+CASE_ONCE(l1_stats_of_any_size)
 {
     open_cache(t);
     WAIT_UNTIL((get_text(t->cache, "k"), stats_of(t->cache).hits == 1));
     check_output(t, &stats_layout, fill_stats);
 }
 
-SIZE_CASE(l1_source_stats_and_l1_backlog_of_any_size)
+CASE_ONCE(l1_source_stats_and_l1_backlog_of_any_size)
 {
     use_write_behind(t);
     assert_read(open_source(t), "row:1", "row:1");

@@ -16,11 +16,6 @@ enum {
         assert_in_range(now_ms() - start_ms, BRIEF_MS - 10, BRIEF_MS + LATENESS_MS);               \
     } while (0)
 
-static const l1_read_options brief_read = {.size = sizeof brief_read,
-                                           .timeout_us = BRIEF_MS * 1000};
-static const l1_write_options brief_write = {.size = sizeof brief_write,
-                                             .timeout_us = BRIEF_MS * 1000};
-
 CASE(each_call_times_out_on_a_silent_server)
 {
     open_impatient_cache(t);
@@ -45,8 +40,8 @@ CASE(a_call_can_have_a_shorter_timeout_of_its_own)
     open_cache(t);
     client_run(t->other, "CLIENT PAUSE %d ALL", 10 * PATIENCE_MS);
     l1_value value;
-    assert_times_out(l1_get_with(t->cache, l1_str("k"), &brief_read, &value));
-    assert_times_out(l1_set_with(t->cache, l1_str("k"), l1_str("v"), &brief_write));
+    assert_times_out(l1_get_with(t->cache, l1_str("k"), BRIEF_READ, &value));
+    assert_times_out(l1_set_with(t->cache, l1_str("k"), l1_str("v"), BRIEF_WRITE));
 }
 
 static const char *get_with_no_time_limit(void *cache)
@@ -65,7 +60,7 @@ CASE(a_call_can_have_a_longer_timeout_of_its_own)
     l1_value value;
     assert_times_out(l1_get(t->cache, l1_str("missing"), &value));
     proxy_release(t->proxy, ALL_LANES);
-    assert_string_equal(call_outcome(patient), ABSENT);
+    assert_outcome(patient, ABSENT);
 }
 
 CASE(one_timeout_covers_a_whole_batch)
@@ -75,7 +70,7 @@ CASE(one_timeout_covers_a_whole_batch)
     open_cache(t);
     put_in_l1(t, "k:0", "hit");
     pause_server(t);
-    assert_times_out(l1_mget_with(t->cache, set.keys, set.count, &brief_read, values));
+    assert_times_out(l1_mget_with(t->cache, set.keys, set.count, BRIEF_READ, values));
     assert_string_equal(value_text(&values[0]), "hit");
     for (size_t i = 1; i < set.count; i++)
         assert_status(values[i].status, L1_ERR_TIMEOUT);
@@ -88,7 +83,7 @@ CASE(a_trickling_reply_does_not_extend_the_timeout)
     open_through_proxy(t);
     proxy_fragment(t->proxy, 1);
     l1_value value;
-    assert_times_out(l1_get_with(t->cache, l1_str("k:0"), &brief_read, &value));
+    assert_times_out(l1_get_with(t->cache, l1_str("k:0"), BRIEF_READ, &value));
 }
 
 CASE(a_write_that_does_not_fit_the_socket_times_out_and_keeps_its_own_copy)
@@ -97,7 +92,7 @@ CASE(a_write_that_does_not_fit_the_socket_times_out_and_keeps_its_own_copy)
     pause_server(t);
     char *bytes = allocate(8, MIB);
     l1_bytes value = {bytes, 8 * MIB};
-    l1_status status = l1_set_with(t->cache, l1_str("k"), value, &brief_write);
+    l1_status status = l1_set_with(t->cache, l1_str("k"), value, BRIEF_WRITE);
     memset(bytes, 0xff, value.len);
     free(bytes);
     assert_status(status, L1_ERR_TIMEOUT);
@@ -113,8 +108,8 @@ CASE(late_replies_go_to_nobody_else)
     open_through_proxy(t);
     proxy_hold(t->proxy, TRACKING_REPLIES | COMMAND_REPLIES);
     l1_value value;
-    assert_times_out(l1_get_with(t->cache, l1_str("a"), &brief_read, &value));
-    assert_times_out(l1_set_with(t->cache, l1_str("c"), l1_str("v"), &brief_write));
+    assert_times_out(l1_get_with(t->cache, l1_str("a"), BRIEF_READ, &value));
+    assert_times_out(l1_set_with(t->cache, l1_str("c"), l1_str("v"), BRIEF_WRITE));
 
     proxy_release(t->proxy, ALL_LANES);
     assert_get(t->cache, "b", "of-b");
@@ -130,7 +125,7 @@ static void do_nothing(int signal_number)
 static const char *get_with_brief_timeout(void *cache)
 {
     l1_value value;
-    return l1_status_name(l1_get_with(cache, l1_str("other"), &brief_read, &value));
+    return l1_status_name(l1_get_with(cache, l1_str("other"), BRIEF_READ, &value));
 }
 
 CASE(signals_neither_end_nor_extend_a_wait)
@@ -149,19 +144,19 @@ CASE(signals_neither_end_nor_extend_a_wait)
         for (size_t i = 0; i < COUNT_OF(patient); i++)
             call_send_signal(patient[i], SIGUSR1);
     }
-    assert_string_equal(call_outcome(brief), "L1_ERR_TIMEOUT");
+    assert_outcome(brief, TIMED_OUT);
     proxy_release(t->proxy, ALL_LANES);
-    assert_string_equal(call_outcome(patient[0]), ABSENT);
-    assert_string_equal(call_outcome(patient[1]), SUCCEEDED);
-    assert_string_equal(call_outcome(patient[2]), SUCCEEDED);
+    assert_outcome(patient[0], ABSENT);
+    assert_outcome(patient[1], SUCCEEDED);
+    assert_outcome(patient[2], SUCCEEDED);
 }
 
 CASE(close_does_not_wait_for_a_silent_server)
 {
     open_cache(t);
     pause_server(t);
-    assert_string_equal(get_with_brief_timeout(t->cache), "L1_ERR_TIMEOUT");
-    assert_times_out(l1_set_with(t->cache, l1_str("k"), l1_str("v"), &brief_write));
+    assert_string_equal(get_with_brief_timeout(t->cache), TIMED_OUT);
+    assert_times_out(l1_set_with(t->cache, l1_str("k"), l1_str("v"), BRIEF_WRITE));
     uint64_t start_ms = now_ms();
     close_caches(t);
     assert_in_range(now_ms() - start_ms, 0, LATENESS_MS);

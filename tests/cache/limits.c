@@ -68,7 +68,7 @@ static l1_loop *open_everything(fixture *t)
 static void bring_long_keys_and_values(fixture *t)
 {
     l1_loop *loop = open_everything(t);
-    l1_call call = L1_CALL_INIT(never_called, NULL);
+    l1_call refused = L1_CALL_INIT(never_called, NULL);
     l1_bytes huge = {unreadable(L1_MAX_LEN + 1), L1_MAX_LEN + 1};
     l1_bytes small = l1_str("k");
     l1_bytes words[] = {l1_str("SET"), small, huge};
@@ -90,14 +90,14 @@ static void bring_long_keys_and_values(fixture *t)
     assert_too_long(l1_source_increment(t->source, huge, 1, NULL));
     assert_too_long(l1_source_invalidate(t->source, &huge, 1));
     assert_too_long(l1_source_filter_add(t->source, &huge, 1));
-    assert_too_long(l1_loop_get(loop, huge, NULL, &value, &call));
-    assert_too_long(l1_loop_mget(loop, &huge, 1, NULL, &value, &call));
-    assert_too_long(l1_loop_set(loop, small, huge, NULL, &call));
-    assert_too_long(l1_loop_command(loop, words, COUNT_OF(words), NULL, &value, &call));
-    assert_too_long(l1_loop_source_get(loop, t->source, huge, NULL, &value, &call));
-    assert_too_long(l1_loop_source_mget(loop, t->source, &huge, 1, NULL, &value, &call));
-    assert_too_long(l1_loop_source_put(loop, t->source, small, huge, NULL, &call));
-    assert_too_long(l1_loop_source_invalidate(loop, t->source, &huge, 1, &call));
+    assert_too_long(l1_loop_get(loop, huge, NULL, &value, &refused));
+    assert_too_long(l1_loop_mget(loop, &huge, 1, NULL, &value, &refused));
+    assert_too_long(l1_loop_set(loop, small, huge, NULL, &refused));
+    assert_too_long(l1_loop_command(loop, words, COUNT_OF(words), NULL, &value, &refused));
+    assert_too_long(l1_loop_source_get(loop, t->source, huge, NULL, &value, &refused));
+    assert_too_long(l1_loop_source_mget(loop, t->source, &huge, 1, NULL, &value, &refused));
+    assert_too_long(l1_loop_source_put(loop, t->source, small, huge, NULL, &refused));
+    assert_too_long(l1_loop_source_invalidate(loop, t->source, &huge, 1, &refused));
 
     words[1] = words[2] = (l1_bytes){huge.data, L1_MAX_LEN};
     assert_fails(l1_command(t->cache, words, COUNT_OF(words), &value), L1_ERR_TOO_LARGE, "1 GiB");
@@ -108,7 +108,7 @@ static void bring_long_keys_and_values(fixture *t)
     assert_get(t->cache, "k", "v");
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_key_value_or_command_that_is_too_long_is_refused_unread)
+CASE_ONCE(a_key_value_or_command_that_is_too_long_is_refused_unread)
 {
     run_in_child(t, bring_long_keys_and_values);
 }
@@ -131,7 +131,7 @@ static void bring_too_many_keys(fixture *t)
 {
     const size_t count = L1_MAX_BATCH + 1;
     l1_loop *loop = open_everything(t);
-    l1_call call = L1_CALL_INIT(never_called, NULL);
+    l1_call refused = L1_CALL_INIT(never_called, NULL);
     const l1_bytes *keys = unreadable(count * sizeof *keys);
     assert_too_many(l1_prefetch(t->cache, keys, count));
     assert_too_many(l1_mset(t->cache, keys, keys, count, NULL, NULL));
@@ -139,7 +139,7 @@ static void bring_too_many_keys(fixture *t)
     assert_too_many(l1_source_invalidate(t->source, keys, count));
     assert_too_many(l1_source_filter_add(t->source, keys, count));
     assert_too_many(l1_source_retry_set_aside(t->source, keys, count));
-    assert_too_many(l1_loop_source_invalidate(loop, t->source, keys, count, &call));
+    assert_too_many(l1_loop_source_invalidate(loop, t->source, keys, count, &refused));
     if (!CAN_COUNT_ALLOCATIONS)
         return; /* a sanitizer would shadow all that room */
 
@@ -148,11 +148,11 @@ static void bring_too_many_keys(fixture *t)
     assert_status(values[count - 1].status, L1_ERR_TOO_LARGE);
     assert_too_many(l1_mpeek(t->cache, keys, count, values));
     assert_too_many(l1_source_mget(t->source, keys, count, values));
-    assert_too_many(l1_loop_mget(loop, keys, count, NULL, values, &call));
-    assert_too_many(l1_loop_source_mget(loop, t->source, keys, count, NULL, values, &call));
+    assert_too_many(l1_loop_mget(loop, keys, count, NULL, values, &refused));
+    assert_too_many(l1_loop_source_mget(loop, t->source, keys, count, NULL, values, &refused));
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_batch_of_too_many_keys_is_refused_unread)
+CASE_ONCE(a_batch_of_too_many_keys_is_refused_unread)
 {
     run_in_child(t, bring_too_many_keys);
 }
@@ -198,7 +198,7 @@ static void meet_too_much(fixture *t)
     assert_ok(set_text(t->cache, "k", "v"));
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_reply_that_announces_too_much_fails_its_own_call_at_once)
+CASE_ONCE(a_reply_that_announces_too_much_fails_its_own_call_at_once)
 {
     struct {
         char *reply;

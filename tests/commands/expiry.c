@@ -51,7 +51,7 @@ CASE_ON(ON_PLAIN, results_end_with_their_keys_ttl_though_no_push_comes)
     outlast_ttl(t, "PEXPIRE h %d", reads, COUNT_OF(reads));
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_read_of_several_keys_ends_with_the_first_ttl)
+CASE_ONCE(a_read_of_several_keys_ends_with_the_first_ttl)
 {
     client_run(t->other, "DEBUG SET-ACTIVE-EXPIRE 0");
     client_run(t->other, "SET lasting v");
@@ -64,7 +64,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, a_read_of_several_keys_ends_with_the_first_ttl)
     assert_command(t->cache, "MGET lasting brief", "[v _]");
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, max_age_ends_results_that_redis_would_keep)
+CASE_ONCE(max_age_ends_results_that_redis_would_keep)
 {
     client_run(t->other, "HSET h f v");
     t->options.max_age_ms = BRIEF_MS;
@@ -97,7 +97,7 @@ CASE_ON(ON_PLAIN, reads_of_a_field_end_with_its_own_ttl)
     outlast_ttl(t, "HPEXPIRE h %d FIELDS 1 f", reads, COUNT_OF(reads));
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, reads_of_a_whole_hash_end_with_its_first_fields_ttl)
+CASE_ONCE(reads_of_a_whole_hash_end_with_its_first_fields_ttl)
 {
     static const char *const reads[][2] = {
         {"HGETALL h", "{lasting w}"}, {"HKEYS h", "[lasting]"}, {"HVALS h", "[w]"}};
@@ -116,7 +116,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, reads_of_a_whole_hash_end_with_its_first_fields_
     }
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, l1_hget_honours_a_fields_ttl_and_keeps_the_other_fields)
+CASE_ONCE(l1_hget_honours_a_fields_ttl_and_keeps_the_other_fields)
 {
     need_field_ttls(t);
     client_run(t->other, "DEBUG SET-ACTIVE-EXPIRE 0");
@@ -173,12 +173,12 @@ static void outlast_the_least_field_ttl(fixture *t, const char *version)
         assert_false(is_hit(t->cache, reads[i], "[v w]"));
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, the_least_ttl_that_the_server_gives_for_the_fields_counts)
+CASE_ONCE(the_least_ttl_that_the_server_gives_for_the_fields_counts)
 {
     outlast_the_least_field_ttl(t, "7.4.0");
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, so_it_does_on_a_valkey_that_calls_itself_redis)
+CASE_ONCE(so_it_does_on_a_valkey_that_calls_itself_redis)
 {
     outlast_the_least_field_ttl(t, "7.2.4");
 }

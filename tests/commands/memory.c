@@ -17,7 +17,7 @@ static bool has_field(l1_cache *cache, const char *key, int field, const char *v
            0;
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, results_stay_within_the_budget)
+CASE_ONCE(results_stay_within_the_budget)
 {
     create_hash(t, "h", 2000, "v");
     t->options.max_memory = 64 * KIB;
@@ -137,7 +137,7 @@ static void read_share_of_fields(void *context, size_t index)
         shared->wrong += !has_field(shared->cache, "h", field, "old");
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, one_write_drops_a_hundred_thousand_results)
+CASE_ONCE(one_write_drops_a_hundred_thousand_results)
 {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     const int fields = 5000;

@@ -216,7 +216,7 @@ CASE_ON(ON_PLAIN, a_random_mix_gives_what_a_plain_connection_gives)
     run_mix(t, 10);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, so_it_does_while_l1_evicts)
+CASE_ONCE(so_it_does_while_l1_evicts)
 {
     t->options.max_entries = 60;
     run_mix(t, 20);

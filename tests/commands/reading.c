@@ -110,11 +110,6 @@ CASE_ON(ON_PLAIN, one_write_drops_every_result_of_its_key_and_no_other)
     assert_hit(t->cache, "HGET other f1", "A");
 }
 
-#define BYTES(literal)                                                                             \
-    {                                                                                              \
-        literal, sizeof(literal) - 1                                                               \
-    }
-
 CASE_ON(ON_PLAIN, keys_and_fields_that_run_together_stay_apart)
 {
     static const l1_bytes pairs[][2] = {
@@ -208,8 +203,7 @@ CASE_ON(ON_PLAIN, an_error_reply_is_reported_and_not_remembered)
                                             "SINTERCARD 9 s", "DEL",         "EVAL x",
                                             "MSET k",         "ZUNION -1 z", "RENAME k"};
     for (size_t i = 0; i < COUNT_OF(too_short); i++)
-        assert_true(
-            mentions("L1_ERR_SERVER or L1_ERR_INVALID", command_text(t->cache, too_short[i])));
+        assert_one_of(command_text(t->cache, too_short[i]), "L1_ERR_SERVER", "L1_ERR_INVALID");
 
     client_run(t->other, "ACL SETUSER default -hget");
     assert_fails(l1_hget(t->cache, l1_str("h"), l1_str("f1"), &reply), L1_ERR_AUTH, "NOPERM");
@@ -274,7 +268,7 @@ CASE_ON(ON_PLAIN, concurrent_misses_share_a_fetch_only_for_the_same_command)
     proxy_release(t->proxy, TRACKING_REPLIES);
 
     for (size_t i = 0; i < COUNT_OF(calls); i++)
-        assert_string_equal(call_outcome(calls[i]), reads[i % COUNT_OF(reads)][1]);
+        assert_outcome(calls[i], reads[i % COUNT_OF(reads)][1]);
     assert_int_equal(stats_of(t->cache).fetches, COUNT_OF(reads));
     for (size_t i = 0; i < COUNT_OF(reads); i++)
         assert_hit(t->cache, reads[i][0], reads[i][1]);

@@ -166,7 +166,7 @@ CASE_ON(ON_PLAIN, a_command_returns_by_its_timeout_and_its_late_reply_goes_to_no
     proxy_hold(t->proxy, ALL_LANES);
     l1_command_options how = {.size = sizeof how, .timeout_us = 5000};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        assert_string_equal(command_text_with(t->cache, commands[i], &how), "L1_ERR_TIMEOUT");
+        assert_string_equal(command_text_with(t->cache, commands[i], &how), TIMED_OUT);
     proxy_release(t->proxy, ALL_LANES);
     assert_command(t->cache, "ECHO mine", "mine");
     assert_command(t->cache, "TYPE other", "none");

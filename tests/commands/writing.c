@@ -193,7 +193,7 @@ CASE_ON(ON_PLAIN, a_write_whose_reply_is_lost_is_not_sent_again)
         WAIT_UNTIL(client_count_calls(t->other, "hincrby") == (long long)i + 1);
         proxy_cut(t->proxy, COMMAND_LINK);
         proxy_release(t->proxy, COMMAND_REPLIES);
-        assert_outcome(write, "L1_ERR_UNAVAILABLE");
+        assert_outcome(write, UNAVAILABLE);
     }
     await_command(t->cache, "HGET h n", "2");
 }

@@ -8,9 +8,6 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* None of this depends on the topology. */
-#define PLAIN_CASE(name) CASE_ON(ON_PLAIN, name)
-
 enum {
     KINDS = 10
 };
@@ -41,7 +38,7 @@ static void start_each_kind(fixture *t, l1_loop *loop, answer *calls[KINDS])
 
 /* ---- Cancelling and deadlines ---- */
 
-PLAIN_CASE(any_call_can_be_cancelled_before_or_after_it_is_sent)
+CASE_ON(ON_PLAIN, any_call_can_be_cancelled_before_or_after_it_is_sent)
 {
     l1_loop *loop = open_stalled_loop(t, NULL);
     for (int is_sent = 0; is_sent < 2; is_sent++) {
@@ -64,7 +61,7 @@ PLAIN_CASE(any_call_can_be_cancelled_before_or_after_it_is_sent)
     assert_answer(loop_get(loop, "a"), ABSENT);
 }
 
-PLAIN_CASE(a_stale_or_foreign_id_cancels_nothing)
+CASE_ON(ON_PLAIN, a_stale_or_foreign_id_cancels_nothing)
 {
     l1_loop *loop = open_loop(open_cache(t));
     answer *old = loop_get(loop, "a");
@@ -77,7 +74,7 @@ PLAIN_CASE(a_stale_or_foreign_id_cancels_nothing)
     assert_answer(current, ABSENT);
 }
 
-PLAIN_CASE(deadlines_wake_the_loop_in_their_order_and_never_early)
+CASE_ON(ON_PLAIN, deadlines_wake_the_loop_in_their_order_and_never_early)
 {
     l1_loop *loop = open_stalled_loop(t, NULL);
     answer *patient = loop_get(loop, "k");
@@ -105,7 +102,7 @@ PLAIN_CASE(deadlines_wake_the_loop_in_their_order_and_never_early)
     assert_answer(patient, ABSENT);
 }
 
-PLAIN_CASE(every_kind_of_call_has_a_deadline)
+CASE_ON(ON_PLAIN, every_kind_of_call_has_a_deadline)
 {
     l1_loop *loop = open_stalled_loop(t, NULL);
     answer *calls[5];
@@ -126,7 +123,7 @@ PLAIN_CASE(every_kind_of_call_has_a_deadline)
     assert_answer(calls[0], "v1," TIMED_OUT);
 }
 
-PLAIN_CASE(a_lost_server_fails_calls_with_the_cause)
+CASE_ON(ON_PLAIN, a_lost_server_fails_calls_with_the_cause)
 {
     t->options.flags |= L1_FAIL_FAST;
     l1_loop *loop = open_loop(open_cache(t));
@@ -139,7 +136,7 @@ PLAIN_CASE(a_lost_server_fails_calls_with_the_cause)
 
 /* ---- Limits ---- */
 
-PLAIN_CASE(past_max_pending_only_hits_are_served)
+CASE_ON(ON_PLAIN, past_max_pending_only_hits_are_served)
 {
     l1_loop_options options = {.size = sizeof options, .max_pending = 3};
     l1_loop *loop = open_stalled_loop(t, &options);
@@ -153,7 +150,7 @@ PLAIN_CASE(past_max_pending_only_hits_are_served)
     assert_answer(loop_get(loop, "d"), ABSENT);
 }
 
-PLAIN_CASE(calls_that_were_given_up_count_against_max_memory_until_redis_answers)
+CASE_ON(ON_PLAIN, calls_that_were_given_up_count_against_max_memory_until_redis_answers)
 {
     l1_loop_options options = {.size = sizeof options, .max_memory = 4 * KIB};
     l1_loop *loop = open_stalled_loop(t, &options);
@@ -185,7 +182,7 @@ static void ask_and_cancel(answer *self)
         next->then = ask_and_cancel;
 }
 
-PLAIN_CASE(callbacks_that_keep_making_work_yield_and_raise_a_new_edge)
+CASE_ON(ON_PLAIN, callbacks_that_keep_making_work_yield_and_raise_a_new_edge)
 {
     l1_loop *loop = open_loop(open_cache(t));
     int poller = epoll_create1(0);
@@ -214,7 +211,7 @@ static void release_replies(answer *self)
     proxy_release(self->context, ALL_LANES);
 }
 
-PLAIN_CASE(closing_cancels_every_kind_of_call_and_refuses_new_ones)
+CASE_ON(ON_PLAIN, closing_cancels_every_kind_of_call_and_refuses_new_ones)
 {
     l1_loop *loop = open_stalled_loop(t, NULL);
     answer *calls[2 * KINDS];
@@ -234,7 +231,7 @@ PLAIN_CASE(closing_cancels_every_kind_of_call_and_refuses_new_ones)
     assert_inline(calls[0]->context, CANCELLED);
 }
 
-PLAIN_CASE(closing_waits_for_no_plain_read_or_write)
+CASE_ON(ON_PLAIN, closing_waits_for_no_plain_read_or_write)
 {
     l1_loop *loop = open_stalled_loop(t, NULL);
     loop_get(loop, "a");
@@ -253,7 +250,7 @@ static void close_own_loop(answer *self)
     close_loop(self->loop);
 }
 
-PLAIN_CASE(a_callback_may_close_its_loop)
+CASE_ON(ON_PLAIN, a_callback_may_close_its_loop)
 {
     l1_loop *loop = open_stalled_loop(t, NULL);
     answer *reads[] = {loop_get_with(loop, "a", 0, 1), loop_get(loop, "b")};
@@ -263,7 +260,7 @@ PLAIN_CASE(a_callback_may_close_its_loop)
     assert_answer(reads[1], CANCELLED);
 }
 
-PLAIN_CASE(the_last_callback_may_close_a_loop_whose_thread_is_still_loading)
+CASE_ON(ON_PLAIN, the_last_callback_may_close_a_loop_whose_thread_is_still_loading)
 {
     open_source(t);
     l1_loop *loop = open_loop(t->cache);
@@ -302,7 +299,7 @@ static void use_parents_loop(fixture *t)
     assert_answer(loop_read(loop, t->source, "row:2"), "row:2");
 }
 
-PLAIN_CASE(a_loop_and_its_calls_stay_with_the_parent)
+CASE_ON(ON_PLAIN, a_loop_and_its_calls_stay_with_the_parent)
 {
     client_run(t->other, "SET k v1");
     open_source(t);
@@ -321,7 +318,7 @@ static void count_loop_threads(void *count, const char *name)
     *(atomic_size_t *)count += strcmp(name, "l1cache-loop") == 0;
 }
 
-PLAIN_CASE(threads_start_only_when_needed_and_through_the_hook)
+CASE_ON(ON_PLAIN, threads_start_only_when_needed_and_through_the_hook)
 {
     static atomic_size_t started;
     started = 0;

@@ -3,8 +3,6 @@
 #include "loops.h"
 #include "writing.h"
 
-#define PLAIN_CASE(name) CASE_ON(ON_PLAIN | IN_ONE_MODE, name)
-
 static l1_loop *open_with_one_thread(fixture *t)
 {
     use_write_through(t);
@@ -20,7 +18,7 @@ static answer *start_held_write(fixture *t, l1_loop *loop, const char *key)
     return write;
 }
 
-PLAIN_CASE(a_write_that_times_out_waiting_for_a_thread_never_takes_effect)
+CASE_ONCE(a_write_that_times_out_waiting_for_a_thread_never_takes_effect)
 {
     l1_loop *loop = open_with_one_thread(t);
     answer *held = start_held_write(t, loop, "a");
@@ -36,7 +34,7 @@ PLAIN_CASE(a_write_that_times_out_waiting_for_a_thread_never_takes_effect)
     assert_row(t, "b", ABSENT);
 }
 
-PLAIN_CASE(a_command_waits_for_the_earlier_writes_of_all_its_keys_even_one_named_twice)
+CASE_ONCE(a_command_waits_for_the_earlier_writes_of_all_its_keys_even_one_named_twice)
 {
     l1_loop *loop = open_with_one_thread(t);
     start_held_write(t, loop, "a");
@@ -49,7 +47,7 @@ PLAIN_CASE(a_command_waits_for_the_earlier_writes_of_all_its_keys_even_one_named
     assert_answer(command, "2");
 }
 
-PLAIN_CASE(a_sync_outlasts_the_caches_timeout_if_its_own_is_longer)
+CASE_ONCE(a_sync_outlasts_the_caches_timeout_if_its_own_is_longer)
 {
     use_proxy(t);
     open_impatient_cache(t);
@@ -64,7 +62,7 @@ PLAIN_CASE(a_sync_outlasts_the_caches_timeout_if_its_own_is_longer)
     assert_answer(patient, SUCCEEDED);
 }
 
-PLAIN_CASE(a_reader_may_decline_to_wait_for_another_process)
+CASE_ONCE(a_reader_may_decline_to_wait_for_another_process)
 {
     l1_loop *loop = open_with_one_thread(t);
     l1_load *ticket = take_ticket(open_source(t), "row:1");
@@ -76,7 +74,7 @@ PLAIN_CASE(a_reader_may_decline_to_wait_for_another_process)
     assert_answer(batch, "theirs,row:2");
 }
 
-PLAIN_CASE(a_reader_that_gives_up_on_the_load_of_another_process_leaves_the_rest_waiting)
+CASE_ONCE(a_reader_that_gives_up_on_the_load_of_another_process_leaves_the_rest_waiting)
 {
     l1_loop *loop = open_with_one_thread(t);
     l1_load *ticket = take_ticket(open_source(t), "k");
@@ -87,7 +85,7 @@ PLAIN_CASE(a_reader_that_gives_up_on_the_load_of_another_process_leaves_the_rest
     assert_answer(patient, "theirs");
 }
 
-PLAIN_CASE(a_refresh_that_finds_no_thread_is_left_for_a_later_read)
+CASE_ONCE(a_refresh_that_finds_no_thread_is_left_for_a_later_read)
 {
     t->source_options.stale_ms = HOUR_MS;
     l1_loop *loop = open_with_one_thread(t);
@@ -104,7 +102,7 @@ PLAIN_CASE(a_refresh_that_finds_no_thread_is_left_for_a_later_read)
     WAIT_UNTIL(strcmp(await_answer(loop_read(loop, t->source, "k")), "v2") == 0);
 }
 
-PLAIN_CASE(each_source_on_a_loop_has_threads_of_its_own)
+CASE_ONCE(each_source_on_a_loop_has_threads_of_its_own)
 {
     l1_loop *loop = open_with_one_thread(t);
     t->source_options.name = "other";
@@ -117,7 +115,7 @@ PLAIN_CASE(each_source_on_a_loop_has_threads_of_its_own)
     assert_answer(held, SUCCEEDED);
 }
 
-PLAIN_CASE(a_shared_command_whose_key_has_expired_is_sent_again)
+CASE_ONCE(a_shared_command_whose_key_has_expired_is_sent_again)
 {
     open_through_proxy(t);
     l1_loop *loop = open_loop(t->cache);

@@ -64,10 +64,10 @@ CASE_ON(ON_PLAIN, what_is_kept_is_what_redis_holds_and_not_what_was_sent)
     open_keeping(t);
     proxy_hold(t->proxy, COMMAND_REPLIES);
     call *write = start_set(t->cache, "k", "mine");
-    WAIT_UNTIL(strcmp(client_text(t->other, "GET k"), "mine") == 0);
+    await_stored(t, "k", "mine");
     client_run(t->other, "SET k theirs");
     proxy_release(t->proxy, COMMAND_REPLIES);
-    assert_string_equal(call_outcome(write), SUCCEEDED);
+    assert_outcome(write, SUCCEEDED);
     assert_peek(t->cache, "k", "theirs");
 
     l1_write_options how = {.size = sizeof how, .flags = L1_SET_NX};
@@ -90,16 +90,13 @@ CASE_ON(ON_PLAIN, a_write_succeeds_though_it_cannot_be_read_back)
     open_keeping(t);
     put_in_l1(t, "k", "v1");
     proxy_hold(t->proxy, TRACKING_REPLIES);
-    l1_write_options how = {.size = sizeof how, .timeout_us = BRIEF_MS * 1000};
-    WAIT_UNTIL(l1_set_with(t->cache, l1_str("k"), l1_str("v2"), &how) == L1_OK);
+    WAIT_UNTIL(l1_set_with(t->cache, l1_str("k"), l1_str("v2"), BRIEF_WRITE) == L1_OK);
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
 CASE_ON(ON_PLAIN, a_key_that_cannot_enter_l1_is_not_read_back)
 {
-    static const char *const prefixes[] = {"in:"};
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "in:");
     open_keeping(t);
     assert_ok(set_text(t->cache, "out", "v"));
     assert_int_equal(stats_of(t->cache).fetches, 0);
@@ -123,10 +120,8 @@ CASE_ON(ON_PLAIN, a_put_through_a_source_is_kept_too)
 
 CASE_ON(ON_PLAIN, a_put_that_l1_cannot_keep_is_not_read_back)
 {
-    static const char *const prefixes[] = {"row:"};
     t->options.flags |= L1_KEEP_OWN_WRITES;
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "row:");
     use_write_through(t);
     assert_ok(put(open_source(t), "outside", "v1"));
     assert_ok(put(t->source, "row:1", ABSENT));

@@ -47,7 +47,7 @@ static double sample(const l1_value *text, const char *name, const char *labels)
     return -1;
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, promtool_accepts_several_caches_and_sources_with_awkward_names)
+CASE_ONCE(promtool_accepts_several_caches_and_sources_with_awkward_names)
 {
     static const char *const names[][2] = {
         {"plain", "\"plain\""},

@@ -88,7 +88,7 @@ CASE_ON(ON_PLAIN, what_l1_lacks_and_what_bypasses_it_still_fails)
     assert_status(l1_sync(t->cache), L1_ERR_UNAVAILABLE);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, stale_serving_ends_on_time_after_a_loss)
+CASE_ONCE(stale_serving_ends_on_time_after_a_loss)
 {
     open_with_v1_in_l1(t, BRIEF_MS);
     begin_outage(t);
@@ -97,7 +97,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, stale_serving_ends_on_time_after_a_loss)
     assert_hget(t->cache, "h", "f", UNAVAILABLE);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_loss_that_follows_silence_does_not_start_the_time_again)
+CASE_ONCE(a_loss_that_follows_silence_does_not_start_the_time_again)
 {
     t->options.max_staleness_ms = BRIEF_MS;
     open_with_v1_in_l1(t, BRIEF_MS);
@@ -108,7 +108,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, a_loss_that_follows_silence_does_not_start_the_t
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, nothing_is_served_past_its_ttl)
+CASE_ONCE(nothing_is_served_past_its_ttl)
 {
     open_with_v1_in_l1(t, HOUR_MS);
     client_run(t->other, "PEXPIRE k %d", BRIEF_MS);
@@ -227,7 +227,7 @@ static void write_or_read(void *context, size_t index)
     }
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, nothing_is_marked_stale_while_redis_is_well)
+CASE_ONCE(nothing_is_marked_stale_while_redis_is_well)
 {
     t->options.stale_if_down_ms = HOUR_MS;
     contest shared = {.cache = open_cache(t)};

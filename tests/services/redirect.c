@@ -146,7 +146,7 @@ CASE_ON(ON_PLAIN, reads_recover_when_the_connection_for_invalidations_died_unnot
     assert_int_equal(log_count(&t->log, "error: "), 0);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_connection_for_reads_that_stays_silent_is_replaced)
+CASE_ONCE(a_connection_for_reads_that_stays_silent_is_replaced)
 {
     t->options.flags |= L1_TRACK_REDIRECT;
     t->options.max_staleness_ms = BRIEF_MS / 3;

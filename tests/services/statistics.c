@@ -23,7 +23,7 @@ CASE_ON(ON_PLAIN, evictions_are_counted_by_cause)
     assert_int_equal(stats.evictions_for_memory + stats.evictions_of_expired, 0);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, an_entry_that_had_expired_counts_as_that_alone)
+CASE_ONCE(an_entry_that_had_expired_counts_as_that_alone)
 {
     key_set old = keys_create(t->other, "old", 50, 8);
     key_set new = keys_create(t->other, "new", 50, 8);
@@ -242,7 +242,7 @@ CASE_ON(ON_PLAIN, the_breaker_shows_as_open_until_a_load_succeeds)
     assert_int_equal(source_stats(t->source).breaker_open, 0);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_source_shows_the_backlog_of_the_whole_fleet)
+CASE_ONCE(a_source_shows_the_backlog_of_the_whole_fleet)
 {
     use_write_behind(t);
     l1_source *writer = open_source(t);

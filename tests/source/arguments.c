@@ -45,9 +45,7 @@ CASE(a_name_a_ttl_and_a_loader_are_enough)
 
 CASE(a_filter_must_be_within_the_caches_prefixes)
 {
-    static const char *const prefixes[] = {"row:"};
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "row:");
     t->source_options.filter_keys = 1000;
     assert_fails(try_open_source(t, open_cache(t)), L1_ERR_INVALID, "prefix");
 

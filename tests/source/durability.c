@@ -240,8 +240,7 @@ CASE_ON(ON_ONE_SERVER, a_source_that_opened_without_redis_checks_before_its_firs
 }
 
 /* The check comes round only every few seconds, and does not depend on the tracking mode. */
-CASE_ON(ON_PLAIN | IN_ONE_MODE,
-        writes_are_refused_once_the_policy_has_changed_and_the_rest_still_drain)
+CASE_ONCE(writes_are_refused_once_the_policy_has_changed_and_the_rest_still_drain)
 {
     use_write_behind(t);
     assert_ok(put(open_source(t), "k", "v1"));

@@ -5,8 +5,6 @@
 
 EVERY_CASE_FORKS;
 
-#define PLAIN_CASE(name) CASE_ON(ON_PLAIN | IN_ONE_MODE, name)
-
 /* 0 in the child. */
 static pid_t child;
 
@@ -17,7 +15,7 @@ static l1_status load_and_fork(void *context, l1_bytes key, l1_load *load)
     return l1_load_set_value(load, l1_str(child != 0 ? "parent" : "child"));
 }
 
-PLAIN_CASE(only_the_parent_stores_what_a_loader_gave)
+CASE_ONCE(only_the_parent_stores_what_a_loader_gave)
 {
     use_loader(t, load_and_fork);
     const char *outcome = source_text(open_source(t), "k");
@@ -39,7 +37,7 @@ static l1_status store_and_fork(void *context, l1_batch *batch)
     return status;
 }
 
-PLAIN_CASE(both_finish_a_put_and_leave_no_old_value)
+CASE_ONCE(both_finish_a_put_and_leave_no_old_value)
 {
     use_loader(t, NULL);
     t->source_options.store = store_and_fork;
@@ -72,12 +70,12 @@ static void assert_only_the_parent_goes_on(fixture *t, void (*run)(l1_loop *loop
     child_finish(child);
 }
 
-PLAIN_CASE(a_loop_runs_its_other_callbacks_only_in_the_parent)
+CASE_ONCE(a_loop_runs_its_other_callbacks_only_in_the_parent)
 {
     assert_only_the_parent_goes_on(t, l1_loop_run);
 }
 
-PLAIN_CASE(so_does_one_that_is_closing)
+CASE_ONCE(so_does_one_that_is_closing)
 {
     assert_only_the_parent_goes_on(t, close_loop);
 }

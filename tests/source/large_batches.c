@@ -22,7 +22,7 @@ static call *start_held_batch(fixture *t)
     return batch;
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, renewals_wait_for_a_slow_redis_and_then_reach_every_key)
+CASE_ONCE(renewals_wait_for_a_slow_redis_and_then_reach_every_key)
 {
     t->source_options.lease_ms = BRIEF_MS;
     use_proxy(t);
@@ -42,7 +42,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, renewals_wait_for_a_slow_redis_and_then_reach_ev
     assert_outcome(batch, SUCCEEDED);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, without_redis_a_write_fences_its_own_key_of_a_batch_and_no_other)
+CASE_ONCE(without_redis_a_write_fences_its_own_key_of_a_batch_and_no_other)
 {
     t->options.flags |= L1_OPEN_OFFLINE | L1_FAIL_FAST;
     kill_server(t);

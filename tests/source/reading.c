@@ -54,9 +54,7 @@ CASE(a_value_can_last_for_ever)
 
 CASE(a_key_outside_the_prefixes_is_loaded_once_and_then_read_from_redis)
 {
-    static const char *const prefixes[] = {"other:"};
-    t->options.prefixes = prefixes;
-    t->options.prefix_count = 1;
+    use_prefix(t, "other:");
     assert_read(open_source(t), "row:1", "row:1");
     assert_read(t->source, "row:1", "row:1");
     client_run(t->other, "SET row:1 v2");

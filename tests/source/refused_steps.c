@@ -1,8 +1,6 @@
 /* Redis refuses, or never answers, one step of a source's work, while the others succeed. */
 #include "writing.h"
 
-#define PLAIN_CASE(name) CASE_ON(ON_PLAIN | IN_ONE_MODE, name)
-
 /* The user may touch the rows and their companions, and none of the source's own keys. */
 static void open_for_rows_only(fixture *t)
 {
@@ -16,7 +14,7 @@ static void refuse_writes(fixture *t, bool refuses)
     client_run(t->other, "CONFIG SET min-replicas-to-write %d", refuses);
 }
 
-PLAIN_CASE(a_rate_that_cannot_be_booked_for_lack_of_permission_stops_the_load)
+CASE_ONCE(a_rate_that_cannot_be_booked_for_lack_of_permission_stops_the_load)
 {
     t->source_options.max_loads_per_second = 1000;
     open_for_rows_only(t);
@@ -40,17 +38,17 @@ static void assert_tagged_values_stay_uncached(fixture *t, const char *forbidden
     WAIT_UNTIL(log_count(&t->log, warning) > 0);
 }
 
-PLAIN_CASE(a_value_whose_tags_cannot_be_watched_is_not_cached_and_that_is_logged)
+CASE_ONCE(a_value_whose_tags_cannot_be_watched_is_not_cached_and_that_is_logged)
 {
     assert_tagged_values_stay_uncached(t, "zrange", "values with tags are not cached");
 }
 
-PLAIN_CASE(so_it_is_when_they_cannot_be_recorded)
+CASE_ONCE(so_it_is_when_they_cannot_be_recorded)
 {
     assert_tagged_values_stay_uncached(t, "zcount", "tags could not be recorded");
 }
 
-PLAIN_CASE(a_backlog_that_may_not_be_read_keeps_the_origin_from_answering)
+CASE_ONCE(a_backlog_that_may_not_be_read_keeps_the_origin_from_answering)
 {
     use_write_behind(t);
     t->source_options.flags |= L1_STALE_WHEN_DOWN;
@@ -60,7 +58,7 @@ PLAIN_CASE(a_backlog_that_may_not_be_read_keeps_the_origin_from_answering)
     assert_int_equal(t->origin.loads, 0);
 }
 
-PLAIN_CASE(a_write_whose_replicas_cannot_be_asked_is_not_reported_as_refused)
+CASE_ONCE(a_write_whose_replicas_cannot_be_asked_is_not_reported_as_refused)
 {
     use_write_behind(t);
     t->source_options.min_replicas = 1;
@@ -70,7 +68,7 @@ PLAIN_CASE(a_write_whose_replicas_cannot_be_asked_is_not_reported_as_refused)
     assert_row(t, "k", "v1");
 }
 
-PLAIN_CASE(writers_that_share_a_wait_for_replicas_each_time_out_with_the_cause)
+CASE_ONCE(writers_that_share_a_wait_for_replicas_each_time_out_with_the_cause)
 {
     use_write_behind(t);
     t->source_options.min_replicas = 1;
@@ -82,7 +80,7 @@ PLAIN_CASE(writers_that_share_a_wait_for_replicas_each_time_out_with_the_cause)
     assert_outcome(other, TIMED_OUT);
 }
 
-PLAIN_CASE(write_behind_needs_the_policy_or_the_promise_that_nothing_is_evicted)
+CASE_ONCE(write_behind_needs_the_policy_or_the_promise_that_nothing_is_evicted)
 {
     use_mock(t);
     mock_reply_text(t->mock, "INFO", "# Memory\r\nused_memory:1\r\n");
@@ -92,7 +90,7 @@ PLAIN_CASE(write_behind_needs_the_policy_or_the_promise_that_nothing_is_evicted)
     assert_ok(try_open_source(t, t->cache));
 }
 
-PLAIN_CASE(a_rebuild_that_is_refused_says_why_and_leaves_the_filter_as_it_was)
+CASE_ONCE(a_rebuild_that_is_refused_says_why_and_leaves_the_filter_as_it_was)
 {
     t->source_options.filter_keys = 1000;
     open_source(t);
@@ -108,7 +106,7 @@ PLAIN_CASE(a_rebuild_that_is_refused_says_why_and_leaves_the_filter_as_it_was)
     assert_true(l1_source_may_exist(t->source, l1_str("never added")));
 }
 
-PLAIN_CASE(a_filter_on_a_silent_redis_denies_nothing_and_is_not_waited_for_twice)
+CASE_ONCE(a_filter_on_a_silent_redis_denies_nothing_and_is_not_waited_for_twice)
 {
     t->source_options.filter_keys = 1000;
     use_proxy(t);
@@ -132,21 +130,21 @@ static void invalidate_many_while_refused(fixture *t)
     refuse_writes(t, false);
 }
 
-PLAIN_CASE(every_one_of_many_refused_invalidations_lands_in_the_background)
+CASE_ONCE(every_one_of_many_refused_invalidations_lands_in_the_background)
 {
     invalidate_many_while_refused(t);
     WAIT_UNTIL(source_stats(t->source).pending_invalidations == 0);
     assert_int_equal(client_integer(t->other, "DBSIZE"), 0);
 }
 
-PLAIN_CASE(or_else_when_the_source_closes)
+CASE_ONCE(or_else_when_the_source_closes)
 {
     invalidate_many_while_refused(t);
     close_caches(t);
     assert_int_equal(client_integer(t->other, "DBSIZE"), 0);
 }
 
-PLAIN_CASE(of_a_batch_only_the_keys_that_were_refused_are_retried)
+CASE_ONCE(of_a_batch_only_the_keys_that_were_refused_are_retried)
 {
     l1_bytes keys[] = {l1_str("row:1"), l1_str("forbidden")};
     client_run(t->other, "SET row:1 old");
@@ -156,7 +154,7 @@ PLAIN_CASE(of_a_batch_only_the_keys_that_were_refused_are_retried)
     assert_int_equal(source_stats(t->source).pending_invalidations, 1);
 }
 
-PLAIN_CASE(a_counter_whose_old_value_cannot_be_removed_does_not_start_from_it)
+CASE_ONCE(a_counter_whose_old_value_cannot_be_removed_does_not_start_from_it)
 {
     use_write_behind(t);
     origin_put(&t->origin, "n", "10");

@@ -73,6 +73,9 @@ void register_case(const char *name, case_fn body, unsigned settings);
     }                                                                                              \
     static void name(fixture *t)
 
+/* For a case that neither the topology nor the tracking mode bears on. */
+#define CASE_ONCE(name) CASE_ON(ON_PLAIN | IN_ONE_MODE, name)
+
 /* At the top of a suite whose cases also run in the other tracking modes, and with REDIRECT. */
 #define IN_EVERY_MODE const bool is_for_every_mode = true
 extern const bool is_for_every_mode __attribute__((weak));

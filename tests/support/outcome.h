@@ -18,6 +18,12 @@
 #define CANCELLED "L1_ERR_CANCELLED"
 #define STALE(value) value " (stale)"
 
+/* A string literal, which may hold NULs. */
+#define BYTES(literal)                                                                             \
+    {                                                                                              \
+        (literal), sizeof(literal) - 1                                                             \
+    }
+
 /* These strings last as long as those of formatted(). */
 const char *value_text(const l1_value *value);
 const char *consume_value(l1_status returned, l1_value *value); /* also releases it */

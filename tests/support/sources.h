@@ -35,12 +35,6 @@ void sync_fleet(fixture *t);
 
 l1_source_stats source_stats(l1_source *source);
 
-/* A string literal, which may hold NULs. */
-#define BYTES(literal)                                                                             \
-    {                                                                                              \
-        (literal), sizeof(literal) - 1                                                             \
-    }
-
 void assert_bytes(l1_bytes actual, l1_bytes expected);
 
 /* ---- Reading, with outcomes as in outcome.h ---- */

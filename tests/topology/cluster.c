@@ -91,8 +91,8 @@ CASE_ON(ON_CLUSTER, a_batch_reaches_every_node_before_any_answers)
     call *deletes = start_call(delete_batch, t->cache);
     WAIT_UNTIL(client_integer(t->other, "DBSIZE") == others);
     proxy_release(t->proxy, ALL_LANES);
-    assert_string_equal(call_outcome(reads), SUCCEEDED);
-    assert_string_equal(call_outcome(deletes), SUCCEEDED);
+    assert_outcome(reads, SUCCEEDED);
+    assert_outcome(deletes, SUCCEEDED);
 }
 
 CASE_ON(ON_CLUSTER, a_silent_node_fails_only_its_own_keys_of_a_batch)
@@ -102,8 +102,7 @@ CASE_ON(ON_CLUSTER, a_silent_node_fails_only_its_own_keys_of_a_batch)
     open_cache(t);
     assert_every_shard_is_coherent(t);
     redis_server_pause(owner_of(t, "k"));
-    l1_read_options how = {.size = sizeof how, .timeout_us = BRIEF_MS * 1000};
-    WAIT_UNTIL(l1_mget_with(t->cache, keys, 2, &how, values) == L1_ERR_TIMEOUT &&
+    WAIT_UNTIL(l1_mget_with(t->cache, keys, 2, BRIEF_READ, values) == L1_ERR_TIMEOUT &&
                values[0].status == L1_ERR_TIMEOUT && values[1].status == L1_NOT_FOUND);
 }
 
@@ -123,14 +122,13 @@ CASE_ON(ON_CLUSTER, calls_wait_out_clusterdown)
     client_run(alter(t, owner), "CLUSTER DELSLOTS %u", slot);
     WAIT_UNTIL(!client_try(direct(owner), "GET %s", key));
 
-    l1_write_options brief = {.size = sizeof brief, .timeout_us = BRIEF_MS * 1000};
-    WAIT_UNTIL(l1_set_with(t->cache, l1_str(key), l1_str("v"), &brief) == L1_ERR_UNAVAILABLE);
+    WAIT_UNTIL(l1_set_with(t->cache, l1_str(key), l1_str("v"), BRIEF_WRITE) == L1_ERR_UNAVAILABLE);
     assert_true(mentions(l1_last_error(), "CLUSTERDOWN"));
     call *write = start_set(t->cache, key, "written");
     call *read = start_get(t->cache, "k");
     client_run(direct(owner), "CLUSTER ADDSLOTS %u", slot);
-    assert_string_equal(call_outcome(write), SUCCEEDED);
-    assert_string_equal(call_outcome(read), ABSENT);
+    assert_outcome(write, SUCCEEDED);
+    assert_outcome(read, ABSENT);
     assert_get(t->cache, key, "written");
 }
 
@@ -165,9 +163,8 @@ CASE_ON(ON_CLUSTER, losing_a_whole_shard_keeps_the_hits_of_the_others)
     wait_out(now_ms(), t->options.max_staleness_ms);
     assert_peek(t->cache, "k", NOT_CACHED);
     await_peek(t->cache, far, "v1");
-    l1_read_options brief = {.size = sizeof brief, .timeout_us = BRIEF_MS * 1000};
     l1_value value;
-    assert_status(l1_get_with(t->cache, l1_str("k"), &brief, &value), L1_ERR_UNAVAILABLE);
+    assert_status(l1_get_with(t->cache, l1_str("k"), BRIEF_READ, &value), L1_ERR_UNAVAILABLE);
 }
 
 CASE_ON(ON_CLUSTER, a_cache_opens_while_a_primary_is_down_and_takes_it_up_later)

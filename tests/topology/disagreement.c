@@ -18,8 +18,7 @@ static void assert_settles_on(fixture *t, role owner)
     }
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE,
-        a_node_that_came_back_at_a_new_address_is_not_believed_about_its_old_one)
+CASE_ONCE(a_node_that_came_back_at_a_new_address_is_not_believed_about_its_old_one)
 {
     start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
     assert_get(open_cache(t), "k", "middle");
@@ -33,7 +32,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE,
     assert_settles_on(t, HEIR);
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_redirection_by_a_nodes_other_name_leads_to_the_same_connections)
+CASE_ONCE(a_redirection_by_a_nodes_other_name_leads_to_the_same_connections)
 {
     static const char *const hosts[] = {"127.0.0.1", ALIAS};
     for (size_t i = 0; i < COUNT_OF(hosts); i++) {
@@ -50,7 +49,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, a_redirection_by_a_nodes_other_name_leads_to_the
     }
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, a_node_that_is_reached_by_two_names_is_only_one_witness)
+CASE_ONCE(a_node_that_is_reached_by_two_names_is_only_one_witness)
 {
     start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
     keep_quiet(MIDDLE);
@@ -65,7 +64,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, a_node_that_is_reached_by_two_names_is_only_one_
 static const story before_failover = {MIDDLE, 2, 5, NULL};
 static const story after_failover = {HEIR, 4, 5, NULL};
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE, of_two_failovers_at_one_epoch_the_second_is_followed_and_not_undone)
+CASE_ONCE(of_two_failovers_at_one_epoch_the_second_is_followed_and_not_undone)
 {
     /* Whichever of the witnesses lags, the first to answer or the last. */
     static const role laggards[] = {FIRST, LAST};
@@ -80,8 +79,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE, of_two_failovers_at_one_epoch_the_second_is_foll
     }
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE,
-        an_older_epoch_is_believed_only_once_it_is_all_there_has_been_for_a_while)
+CASE_ONCE(an_older_epoch_is_believed_only_once_it_is_all_there_has_been_for_a_while)
 {
     start_mock_cluster(t, "127.0.0.1", after_failover);
     assert_get(open_cache(t), "k", "heir");
@@ -94,8 +92,7 @@ CASE_ON(ON_PLAIN | IN_ONE_MODE,
     assert_get(t->cache, "k", "middle");
 }
 
-CASE_ON(ON_PLAIN | IN_ONE_MODE,
-        a_sentinel_that_always_answers_too_late_is_still_heard_about_a_failover)
+CASE_ONCE(a_sentinel_that_always_answers_too_late_is_still_heard_about_a_failover)
 {
     start_mock_nodes();
     name_primary(FIRST, MIDDLE, 1);

@@ -22,8 +22,7 @@ static l1_bytes spell_token(int number, char text[32])
 static l1_status fetch_token(void *context, l1_login *login)
 {
     vault.calls++;
-    for (uint64_t start_ms = now_ms(); vault.blocked && keep_waiting(start_ms);)
-        ;
+    BLOCK_WHILE(vault.blocked);
     if (context != &vault || vault.status != L1_OK)
         return vault.status;
     int number = vault.token;
@@ -169,8 +168,7 @@ CASE_ON(ON_PLAIN, a_blocked_callback_delays_neither_invalidations_nor_deadlines)
     WAIT_UNTIL(vault.calls > calls);
 
     put_in_l1(t, "k", "v2");
-    l1_write_options brief = {.size = sizeof brief, .timeout_us = BRIEF_MS * 1000};
-    assert_true(l1_set_with(t->cache, l1_str("k"), l1_str("v3"), &brief) < 0);
+    assert_true(l1_set_with(t->cache, l1_str("k"), l1_str("v3"), BRIEF_WRITE) < 0);
     assert_int_equal(client_find_id(t->other, "l1cache-commands"), 0);
     vault.blocked = false;
     WAIT_UNTIL(set_text(t->cache, "k", "v3") == L1_OK);

@@ -3,8 +3,6 @@
 #include "mock_nodes.h"
 #include "sources.h"
 
-#define MOCK_CASE(name) CASE_ON(ON_PLAIN | IN_ONE_MODE, name)
-
 static l1_status get_briefly(fixture *t, const char *key)
 {
     l1_read_options how = read_options(0, BRIEF_MS);
@@ -14,7 +12,7 @@ static l1_status get_briefly(fixture *t, const char *key)
     return status;
 }
 
-MOCK_CASE(a_map_that_cannot_be_used_fails_the_open_with_the_reason)
+CASE_ONCE(a_map_that_cannot_be_used_fails_the_open_with_the_reason)
 {
     static const struct {
         const char *rest_of_line;
@@ -44,7 +42,7 @@ static void tell_everyone(story told)
         tell(teller, told);
 }
 
-MOCK_CASE(a_slot_that_nobody_serves_fails_only_its_own_keys_until_somebody_does)
+CASE_ONCE(a_slot_that_nobody_serves_fails_only_its_own_keys_until_somebody_does)
 {
     start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
     t->options.flags |= L1_FAIL_FAST;
@@ -55,7 +53,7 @@ MOCK_CASE(a_slot_that_nobody_serves_fails_only_its_own_keys_until_somebody_does)
     gapped.middle_slots = "5000-7000 8000-9999";
     tell_everyone(gapped);
     assert_ok(l1_sync(t->cache));
-    assert_get(t->cache, "k", "L1_ERR_UNAVAILABLE");
+    assert_get(t->cache, "k", UNAVAILABLE);
     assert_fails(set_text(t->cache, "k", "v"), L1_ERR_UNAVAILABLE, "serves slot " SLOT_OF_K);
     assert_get(t->cache, "b", "first");
     origin_put(&t->origin, "k", "from the origin");
@@ -66,7 +64,7 @@ MOCK_CASE(a_slot_that_nobody_serves_fails_only_its_own_keys_until_somebody_does)
     assert_get(t->cache, "k", "middle");
 }
 
-MOCK_CASE(a_redirection_that_cannot_be_read_is_the_calls_error)
+CASE_ONCE(a_redirection_that_cannot_be_read_is_the_calls_error)
 {
     start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
     open_cache(t);
@@ -82,7 +80,7 @@ static void redirect(role from, const char *word, role to)
                formatted("-%s " SLOT_OF_K " 127.0.0.1:%d\r\n", word, port_of(to)));
 }
 
-MOCK_CASE(a_redirection_may_lead_to_a_node_that_no_map_has_yet)
+CASE_ONCE(a_redirection_may_lead_to_a_node_that_no_map_has_yet)
 {
     start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
     redirect(MIDDLE, "ASK", HEIR);
@@ -90,7 +88,7 @@ MOCK_CASE(a_redirection_may_lead_to_a_node_that_no_map_has_yet)
     assert_peek(t->cache, "k", NOT_CACHED);
 }
 
-MOCK_CASE(redirections_that_go_round_in_a_circle_end_at_the_timeout_with_the_cause)
+CASE_ONCE(redirections_that_go_round_in_a_circle_end_at_the_timeout_with_the_cause)
 {
     start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
     redirect(MIDDLE, "MOVED", LAST);
@@ -101,7 +99,7 @@ MOCK_CASE(redirections_that_go_round_in_a_circle_end_at_the_timeout_with_the_cau
     assert_true(mentions(l1_last_error(), "agree on their slots"));
 }
 
-MOCK_CASE(a_command_that_cannot_revoke_its_keys_lease_is_not_sent)
+CASE_ONCE(a_command_that_cannot_revoke_its_keys_lease_is_not_sent)
 {
     start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
     t->options.flags |= L1_FAIL_FAST;
@@ -115,7 +113,7 @@ MOCK_CASE(a_command_that_cannot_revoke_its_keys_lease_is_not_sent)
     assert_command(t->cache, "GETDEL k", "once");
 }
 
-MOCK_CASE(a_server_that_comes_back_in_cluster_mode_is_refused)
+CASE_ONCE(a_server_that_comes_back_in_cluster_mode_is_refused)
 {
     use_mock(t);
     open_through_proxy(t);
@@ -135,7 +133,7 @@ static void start_one_sentinel(fixture *t)
     use_url(t, formatted("redis+sentinel://127.0.0.1:%d/" SERVICE_NAME, port_of(FIRST)));
 }
 
-MOCK_CASE(a_sentinel_that_gives_no_usable_address_fails_the_open)
+CASE_ONCE(a_sentinel_that_gives_no_usable_address_fails_the_open)
 {
     static const char *const addresses[][2] = {
         {"*0\r\n", "names no primary"},
@@ -150,7 +148,7 @@ MOCK_CASE(a_sentinel_that_gives_no_usable_address_fails_the_open)
     }
 }
 
-MOCK_CASE(a_write_that_a_demoted_primary_refuses_waits_for_its_successor)
+CASE_ONCE(a_write_that_a_demoted_primary_refuses_waits_for_its_successor)
 {
     start_one_sentinel(t);
     open_cache(t);
