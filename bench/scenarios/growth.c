@@ -230,10 +230,13 @@ static void cache_keys(struct job *job)
 /* Redis sends nothing until the script has ended, and then all of it. */
 static void receive_burst(struct job *job)
 {
+    uint64_t flushes = cache_stats(job->cache).flushes;
     freeReplyObject(command_reply(job->redis, "EVAL %s 0",
                                   "for _, k in ipairs(redis.call('KEYS', '*')) do "
                                   "redis.call('DEL', k) end"));
     require_none_left(job);
+    if (cache_stats(job->cache).flushes != flushes)
+        fatal("L1 was flushed during the burst, so its pushes were not measured");
 }
 
 /* ---- Measuring ---- */
@@ -284,6 +287,9 @@ static void measure(const struct kind *kind, size_t size, double costs[COSTS])
 {
     struct job job = {.size = size, .redis = target_connect()};
     freeReplyObject(command_reply(job.redis, "FLUSHALL"));
+    /* The scripts that make a list or a burst may run for long. */
+    freeReplyObject(command_reply(job.redis, "CONFIG SET lua-time-limit %d", TIMEOUT_MS));
+    redisSetTimeout(job.redis, (struct timeval){.tv_sec = TIMEOUT_MS / 1000});
     /* Huge pages would round each peak up. A server that is busy with a burst has not died. */
     l1_options options = target_cache_options(1024UL * MIB, L1_NO_HUGE_PAGES);
     options.timeout_ms = options.max_staleness_ms = TIMEOUT_MS;

@@ -7,6 +7,7 @@
 
 #include <malloc.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* What hiredis has allocated, for the library and for the test's own clients and mock. */
@@ -77,7 +78,7 @@ static void read_through_a_burst(fixture *t, size_t megabytes)
     buffer_append_text(&first, "$5\r\nsmall\r\n");
     key_set read = keys_name(formatted("burst%zu", megabytes), 100 * megabytes);
     static char command[32];
-    strcpy(command, formatted("GET burst%zu:%zu ", megabytes, read.count / 2));
+    snprintf(command, sizeof command, "GET burst%zu:%zu ", megabytes, read.count / 2);
     mock_reply_once(t->mock, command, first.data);
     buffer_free(&first);
 
