@@ -15,38 +15,23 @@ if not get_option('store_only')
   )
 
   subdir('abi')
-  subdir('commands')
   subdir('torture')
   subdir('install')
   subdir('docs')
+
+  # Each of these only lists its programs.
+  subdir('cache')
+  subdir('commands')
   subdir('loop')
+  subdir('redis')
   subdir('services')
   subdir('source')
   subdir('topology')
   behaviours = {
-    'cache': [
-      'arguments',
-      'coherence',
-      'deadlines',
-      'expiry',
-      'held_values',
-      'limits',
-      'logging',
-      'memory',
-      'own_writes',
-      'prefixes',
-      'process_manners',
-      'random_workload',
-      'reading',
-      'shared_fetches',
-      'staleness',
-      'statistics',
-      'sync',
-      'writing',
-    ],
+    'cache': cache_behaviours,
     'commands': commands_behaviours,
     'services': services_behaviours,
-    'redis': ['addresses', 'bursts', 'protocol', 'reconnection', 'refusals'],
+    'redis': redis_behaviours,
     'topology': topology_behaviours,
     'source': source_behaviours,
     'loop': loop_behaviours,

@@ -1,5 +1,4 @@
 /* Past each stated limit, every interface refuses at once, with little memory and CPU to spare. */
-#include "allocations.h"
 #include "child.h"
 #include "commands.h"
 #include "loops.h"
@@ -29,7 +28,7 @@ static rlim_t data_in_use(void)
 /* For a child, once it has opened what it needs. A sanitizer's own memory would pass any cap. */
 static void impose_caps(void)
 {
-    if (!CAN_COUNT_ALLOCATIONS)
+    if (UNDER_SANITIZER)
         return;
     rlim_t memory = data_in_use() + SPARE_MEMORY;
     assert_int_equal(setrlimit(RLIMIT_DATA, &(struct rlimit){memory, memory}), 0);
@@ -68,11 +67,7 @@ static l1_loop *open_everything(fixture *t)
 static void bring_long_keys_and_values(fixture *t)
 {
     l1_loop *loop = open_everything(t);
-<<<<<<< Updated upstream
     l1_call refused = L1_CALL_INIT(never_called, NULL);
-=======
-    l1_call later = L1_CALL_INIT(never_called, NULL);
->>>>>>> Stashed changes
     l1_bytes huge = {unreadable(L1_MAX_LEN + 1), L1_MAX_LEN + 1};
     l1_bytes small = l1_str("k");
     l1_bytes words[] = {l1_str("SET"), small, huge};
@@ -94,7 +89,6 @@ static void bring_long_keys_and_values(fixture *t)
     assert_too_long(l1_source_increment(t->source, huge, 1, NULL));
     assert_too_long(l1_source_invalidate(t->source, &huge, 1));
     assert_too_long(l1_source_filter_add(t->source, &huge, 1));
-<<<<<<< Updated upstream
     assert_too_long(l1_loop_get(loop, huge, NULL, &value, &refused));
     assert_too_long(l1_loop_mget(loop, &huge, 1, NULL, &value, &refused));
     assert_too_long(l1_loop_set(loop, small, huge, NULL, &refused));
@@ -103,16 +97,6 @@ static void bring_long_keys_and_values(fixture *t)
     assert_too_long(l1_loop_source_mget(loop, t->source, &huge, 1, NULL, &value, &refused));
     assert_too_long(l1_loop_source_put(loop, t->source, small, huge, NULL, &refused));
     assert_too_long(l1_loop_source_invalidate(loop, t->source, &huge, 1, &refused));
-=======
-    assert_too_long(l1_loop_get(loop, huge, NULL, &value, &later));
-    assert_too_long(l1_loop_mget(loop, &huge, 1, NULL, &value, &later));
-    assert_too_long(l1_loop_set(loop, small, huge, NULL, &later));
-    assert_too_long(l1_loop_command(loop, words, COUNT_OF(words), NULL, &value, &later));
-    assert_too_long(l1_loop_source_get(loop, t->source, huge, NULL, &value, &later));
-    assert_too_long(l1_loop_source_mget(loop, t->source, &huge, 1, NULL, &value, &later));
-    assert_too_long(l1_loop_source_put(loop, t->source, small, huge, NULL, &later));
-    assert_too_long(l1_loop_source_invalidate(loop, t->source, &huge, 1, &later));
->>>>>>> Stashed changes
 
     words[1] = words[2] = (l1_bytes){huge.data, L1_MAX_LEN};
     assert_fails(l1_command(t->cache, words, COUNT_OF(words), &value), L1_ERR_TOO_LARGE, "1 GiB");
@@ -146,11 +130,7 @@ static void bring_too_many_keys(fixture *t)
 {
     const size_t count = L1_MAX_BATCH + 1;
     l1_loop *loop = open_everything(t);
-<<<<<<< Updated upstream
     l1_call refused = L1_CALL_INIT(never_called, NULL);
-=======
-    l1_call later = L1_CALL_INIT(never_called, NULL);
->>>>>>> Stashed changes
     const l1_bytes *keys = unreadable(count * sizeof *keys);
     assert_too_many(l1_prefetch(t->cache, keys, count));
     assert_too_many(l1_mset(t->cache, keys, keys, count, NULL, NULL));
@@ -158,12 +138,8 @@ static void bring_too_many_keys(fixture *t)
     assert_too_many(l1_source_invalidate(t->source, keys, count));
     assert_too_many(l1_source_filter_add(t->source, keys, count));
     assert_too_many(l1_source_retry_set_aside(t->source, keys, count));
-<<<<<<< Updated upstream
     assert_too_many(l1_loop_source_invalidate(loop, t->source, keys, count, &refused));
-=======
-    assert_too_many(l1_loop_source_invalidate(loop, t->source, keys, count, &later));
->>>>>>> Stashed changes
-    if (!CAN_COUNT_ALLOCATIONS)
+    if (UNDER_SANITIZER)
         return; /* a sanitizer would shadow all that room */
 
     l1_value *values = room_for(count * sizeof *values);
@@ -171,13 +147,8 @@ static void bring_too_many_keys(fixture *t)
     assert_status(values[count - 1].status, L1_ERR_TOO_LARGE);
     assert_too_many(l1_mpeek(t->cache, keys, count, values));
     assert_too_many(l1_source_mget(t->source, keys, count, values));
-<<<<<<< Updated upstream
     assert_too_many(l1_loop_mget(loop, keys, count, NULL, values, &refused));
     assert_too_many(l1_loop_source_mget(loop, t->source, keys, count, NULL, values, &refused));
-=======
-    assert_too_many(l1_loop_mget(loop, keys, count, NULL, values, &later));
-    assert_too_many(l1_loop_source_mget(loop, t->source, keys, count, NULL, values, &later));
->>>>>>> Stashed changes
 }
 
 CASE_ONCE(a_batch_of_too_many_keys_is_refused_unread)

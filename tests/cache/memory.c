@@ -136,9 +136,8 @@ static size_t resident_bytes(void)
 
 CASE_ON(ON_PLAIN, the_process_does_not_grow_with_what_passes_through)
 {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip(); /* a sanitizer's own memory would swamp the figure */
-#endif
+    if (UNDER_SANITIZER)
+        skip(); /* a sanitizer's own memory would swamp the figure */
     key_set set = keys_create(t->other, "k", 16000, 4000);
     size_t before = resident_bytes();
     open_with_budget(t, 4 * MIB);

@@ -139,11 +139,7 @@ static void read_share_of_fields(void *context, size_t index)
 
 CASE_ONCE(one_write_drops_a_hundred_thousand_results)
 {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    const int fields = 5000;
-#else
-    const int fields = 100000;
-#endif
+    const int fields = UNDER_SANITIZER ? 5000 : 100000;
     create_hash(t, "h", fields, "old");
     sweep shared = {.cache = open_cache(t), .fields = fields};
     run_threads(READERS, read_share_of_fields, &shared);

@@ -1,0 +1,7 @@
+redis_behaviours = [
+  'addresses',
+  'bursts',
+  'protocol',
+  'reconnection',
+  'refusals',
+]
