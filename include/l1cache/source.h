@@ -31,7 +31,7 @@ typedef struct l1_load l1_load;
  * Reads one key from the origin. Calls l1_load_set_value and returns L1_OK, or returns
  * L1_NOT_FOUND, or any failure, which readers get as L1_ERR_ORIGIN. It runs on the reader's thread,
  * or for a refresh on a refresh thread if there are any. It may read other keys, but reading its
- * own gives L1_ERR_INVALID.
+ * own gives L1_ERR_INVALID. Every kind of loader gets its key with a NUL that `len` does not count.
  */
 typedef l1_status (*l1_load_fn)(void *context, l1_bytes key, l1_load *load);
 
@@ -336,6 +336,7 @@ typedef struct l1_source_stats {
 
     uint64_t gathered_sums; /* counters with increments that wait in this process now */
     uint64_t lost_sums;     /* of l1_source_increment_later: refused for good, or in doubt */
+    uint64_t filter_gaps;   /* passed because Redis lacks their part of the filter: rebuild it */
 } l1_source_stats;
 
 #define L1_SOURCE_STATS_INIT L1_SIZED_(l1_source_stats)

@@ -16,7 +16,7 @@ extern "C" {
 
 /* One write for the origin. */
 typedef struct l1_write {
-    l1_bytes key;   /* followed by a NUL in write-behind */
+    l1_bytes key;   /* in write-behind a NUL follows it; otherwise it is as l1_source_put got it */
     l1_bytes value; /* likewise; a delete's is empty */
     bool deleted;   /* the key is to be deleted */
     /*

@@ -125,6 +125,8 @@ __attribute__((flatten)) bool filter_may_have(l1_source *source, l1_bytes key, u
     l1_value part;
     if (UNLIKELY(l1_peek(source->cache, name, &part) == L1_NOT_CACHED))
         fetch_part(source, name, deadline, &part);
+    if (UNLIKELY(part.status == L1_NOT_FOUND))
+        source_count(source, COUNT_FILTER_GAPS, 1);
     /* A part that is served stale may lack keys that were added since. */
     bool denied = !part.stale && filter_denies(&part, spot);
     value_release(&part);

@@ -25,14 +25,14 @@ static void destroy(l1_load *load)
 
 static l1_load *create(l1_source *source, l1_bytes key)
 {
-    l1_load *load = calloc(1, sizeof *load);
+    l1_load *load = calloc(1, sizeof *load + key.len + 1);
     if (load == NULL || !companion_name_init(&load->lease.companion, key)) {
         free(load);
         error_no_memory();
         return NULL;
     }
-    /* The companion's name starts with the key, and so is our copy of it. */
-    load->key = (l1_bytes){load->lease.companion.bytes.data, key.len};
+    bytes_put(load->key_bytes, key);
+    load->key = (l1_bytes){load->key_bytes, key.len};
     load->source = source;
     load->depth = fork_depth();
     load->references = 1;

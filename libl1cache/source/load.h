@@ -48,6 +48,8 @@ struct l1_load {
     size_t tag_count;
     bool may_be_outdated; /* by a pending write that could not be looked for */
     bool do_not_store, stored, was_current, ran_out_of_time;
+
+    char key_bytes[]; /* and a NUL, for loaders that take the key as a string */
 };
 
 static inline bool load_is_offline(const l1_load *load)

@@ -84,6 +84,7 @@ l1_source_stats stats_of_source(const l1_source *source)
         .stale_serves = total(source, COUNT_STALE_SERVES),
         .refusals = total(source, COUNT_REFUSALS),
         .filtered = total(source, COUNT_FILTERED),
+        .filter_gaps = total(source, COUNT_FILTER_GAPS),
         .writes = total(source, COUNT_WRITES),
         .cache_write_failures = total(source, COUNT_CACHE_WRITE_FAILURES),
         .stores = total(source, COUNT_STORES),

@@ -111,7 +111,7 @@ const struct layout source_stats_layout = LAYOUT(
     AT(set_aside, 136, 8), AT(pending_second_deletes, 144, 8), AT(backlog, 152, 8),
     AT(backlog_set_aside, 160, 8), AT(backlog_age_ms, 168, 8), AT(l1_hits, 176, 8),
     AT(redis_hits, 184, 8), AT(breaker_open, 192, 8), AT(load_latency, 200, 192),
-    AT(gathered_sums, 392, 8), AT(lost_sums, 400, 8));
+    AT(gathered_sums, 392, 8), AT(lost_sums, 400, 8), AT(filter_gaps, 408, 8));
 #undef TYPE
 
 #define TYPE l1_write

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import unittest
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -105,7 +106,7 @@ class Catalogue(unittest.TestCase):
         ((stored,),) = self.stage.sql("SELECT total FROM views")
         self.assertIn(stored - len(answers), range(4 + 1))  # each may have missed its last answer
 
-    def test_it_serves_and_keeps_views_while_redis_is_down(self) -> None:
+    def test_it_serves_while_redis_is_down_and_recovers_its_views_and_filter(self) -> None:
         instance = self.stage.start(*NEVER)
         put(instance, 100)
         self.stage.kill_redis()
@@ -113,6 +114,12 @@ class Catalogue(unittest.TestCase):
         refusal = instance.request("GET", TEA + "/views")
         self.assertEqual((refusal.status, refusal.headers["Retry-After"]), (503, "1"))
         self.stage.start_redis()
+
+        def filters_again() -> bool:
+            unknown = f"/products/{uuid.uuid4()}"
+            return price(instance, unknown) is None and products(instance, "filtered") > 0
+
+        wait_until(filters_again, "the filter that Redis lost has been rebuilt")
         self.assertEqual(instance.stop(), 0)
         self.assertEqual(self.stage.sql("SELECT total FROM views"), [(1,)])
 

@@ -150,3 +150,20 @@ CASE(overlapping_batches_neither_deadlock_nor_load_twice)
         sync_fleet(t);
     }
 }
+
+static l1_status echo_key(void *context, l1_bytes key, l1_load *load)
+{
+    (void)context;
+    return l1_load_set_value(load, l1_str(key.data));
+}
+
+CASE(a_loader_may_take_its_key_as_a_string)
+{
+    use_loader(t, echo_key);
+    const l1_bytes keys[] = {{"onetwo", 3}, {NULL, 0}};
+    l1_value values[2];
+    assert_ok(l1_source_mget(open_source(t), keys, 2, values));
+    assert_string_equal(values[0].data, "one");
+    assert_string_equal(values[1].data, "");
+    release_all(values, 2);
+}

@@ -59,6 +59,19 @@ static long long on_keys(fixture *t, const char *command, const char *pattern)
     return count;
 }
 
+CASE(a_filter_that_redis_has_lost_shows_in_the_statistics)
+{
+    key_set rows = open_built(t);
+    assert_read(t->source, "unknown", ABSENT);
+    assert_int_equal(source_stats(t->source).filter_gaps, 0);
+    on_keys(t, "DEL", PARTS);
+    assert_read(t->source, "another", ABSENT);
+    assert_int_equal(source_stats(t->source).filter_gaps, 1);
+    build(t, t->source, &rows);
+    assert_read(t->source, "a third", ABSENT);
+    assert_int_equal(source_stats(t->source).filter_gaps, 1);
+}
+
 CASE(nothing_is_denied_without_a_filter_or_before_it_is_built)
 {
     key_set unknown = keys_name("row:new", 100);

@@ -78,7 +78,7 @@ bool catalogue_close(struct catalogue *catalogue)
     return is_flushed;
 }
 
-bool catalogue_rebuild_filter(struct catalogue *catalogue)
+static bool rebuild_filter(struct catalogue *catalogue)
 {
     l1_rebuild *rebuild;
     l1_status status = l1_rebuild_begin(catalogue->products, &rebuild);
@@ -93,6 +93,24 @@ bool catalogue_rebuild_filter(struct catalogue *catalogue)
     if (status < 0)
         fprintf(stderr, "catalogue: cannot rebuild the filter: %s\n", l1_last_error());
     return status >= 0;
+}
+
+static uint64_t filter_gaps(const struct catalogue *catalogue)
+{
+    l1_source_stats stats = L1_SOURCE_STATS_INIT;
+    l1_source_get_stats(catalogue->products, &stats);
+    return stats.filter_gaps;
+}
+
+void catalogue_rebuild_filter(struct catalogue *catalogue)
+{
+    catalogue->has_built_filter = rebuild_filter(catalogue);
+    catalogue->gaps_at_rebuild = filter_gaps(catalogue);
+}
+
+bool catalogue_needs_filter(struct catalogue *catalogue)
+{
+    return !catalogue->has_built_filter || filter_gaps(catalogue) != catalogue->gaps_at_rebuild;
 }
 
 l1_status catalogue_get(struct catalogue *catalogue, const char *id, l1_value *json)

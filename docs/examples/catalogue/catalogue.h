@@ -14,7 +14,8 @@
 struct catalogue {
     l1_cache *cache;
     l1_source *products, *views;
-    bool gathers_views;
+    bool gathers_views, has_built_filter;
+    uint64_t gaps_at_rebuild;
     _Atomic uint64_t uncounted_views;
 };
 
@@ -24,8 +25,11 @@ l1_status catalogue_open(struct catalogue *catalogue, const struct settings *set
 /* False if some views may not be in SQLite. */
 bool catalogue_close(struct catalogue *catalogue);
 
-/* Builds the filter of known ids anew, or says why it could not. */
-bool catalogue_rebuild_filter(struct catalogue *catalogue);
+/* Builds the filter of known ids anew, or says why it could not. For one thread, like the next. */
+void catalogue_rebuild_filter(struct catalogue *catalogue);
+
+/* Whether the last rebuild failed, or Redis has lost the filter since. */
+bool catalogue_needs_filter(struct catalogue *catalogue);
 
 /* The product's JSON, to release, or L1_NOT_FOUND. */
 l1_status catalogue_get(struct catalogue *catalogue, const char *id, l1_value *json);

@@ -7,19 +7,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define REBUILD_SECONDS 3600
-#define RETRY_SECONDS 10
+#define LEAST_SECONDS_APART 10
+#define MOST_SECONDS_APART 3600
 
 /* Rebuilds drop deleted ids from the filter, and bring it back if Redis has lost it. */
-static void tend_filter_until_stopped(struct catalogue *catalogue, bool is_built,
-                                      const sigset_t *signals)
+static void tend_filter_until_stopped(struct catalogue *catalogue, const sigset_t *signals)
 {
-    for (;;) {
-        struct timespec pause = {.tv_sec = is_built ? REBUILD_SECONDS : RETRY_SECONDS};
-        int received = sigtimedwait(signals, NULL, &pause);
+    for (int seconds = LEAST_SECONDS_APART;; seconds++) {
+        int received = sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1});
         if (received == SIGINT || received == SIGTERM)
             return;
-        is_built = catalogue_rebuild_filter(catalogue);
+        if (received == SIGHUP || seconds >= MOST_SECONDS_APART ||
+            (seconds >= LEAST_SECONDS_APART && catalogue_needs_filter(catalogue))) {
+            catalogue_rebuild_filter(catalogue);
+            seconds = 0;
+        }
     }
 }
 
@@ -27,11 +29,11 @@ static bool serve(struct catalogue *catalogue, const struct settings *settings,
                   const sigset_t *signals)
 {
     /* Before it listens, since the filter in Redis lacks any rows that were imported meanwhile. */
-    bool is_built = catalogue_rebuild_filter(catalogue);
+    catalogue_rebuild_filter(catalogue);
     struct server server;
     if (!server_start(&server, catalogue, settings))
         return false;
-    tend_filter_until_stopped(catalogue, is_built, signals);
+    tend_filter_until_stopped(catalogue, signals);
     server_stop(&server);
     return true;
 }

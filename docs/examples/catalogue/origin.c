@@ -14,11 +14,10 @@ l1_bytes key_of(const char *prefix, const char *id, struct key_room *room)
     return l1_str(room->text);
 }
 
-/* A key need not end in a NUL. */
-static const char *id_in(l1_bytes key, const char *prefix, struct key_room *room)
+/* A NUL follows the key: the library gives loaders and write-behind one, and key_of the rest. */
+static const char *id_in(l1_bytes key, const char *prefix)
 {
-    snprintf(room->text, sizeof room->text, "%.*s", (int)key.len, (const char *)key.data);
-    return room->text + strlen(prefix);
+    return (const char *)key.data + strlen(prefix);
 }
 
 static sqlite3_stmt *statement_for(enum statement which, const char *id)
@@ -64,8 +63,7 @@ static l1_status store_in_transaction(l1_batch *batch, bool (*apply)(const l1_wr
 l1_status load_product(void *context, l1_bytes key, l1_load *load)
 {
     (void)context;
-    struct key_room room;
-    const char *id = id_in(key, PRODUCT_PREFIX, &room);
+    const char *id = id_in(key, PRODUCT_PREFIX);
     sqlite3_stmt *query = statement_for(SELECT_PRODUCT, id);
     l1_status status = L1_NOT_FOUND;
     if (has_row(query)) {
@@ -88,8 +86,7 @@ static bool write_row(enum statement which, const char *id, const struct product
 
 static bool apply_product(const l1_write *write)
 {
-    struct key_room room;
-    const char *id = id_in(write->key, PRODUCT_PREFIX, &room);
+    const char *id = id_in(write->key, PRODUCT_PREFIX);
     struct product product;
     if (!write->deleted && product_parse(write->value.data, write->value.len, &product) != NULL)
         return false;
@@ -129,16 +126,14 @@ bool list_products(l1_rebuild *rebuild)
 l1_status load_views(void *context, l1_bytes key, l1_load *load)
 {
     (void)context;
-    struct key_room room;
-    sqlite3_stmt *query = statement_for(SELECT_VIEWS, id_in(key, VIEWS_PREFIX, &room));
+    sqlite3_stmt *query = statement_for(SELECT_VIEWS, id_in(key, VIEWS_PREFIX));
     l1_status status = has_row(query) ? give_text(load, first_column(query)) : L1_NOT_FOUND;
     return database_finish(query) ? status : l1_load_fail(load, database_error());
 }
 
 static bool apply_views(const l1_write *write)
 {
-    struct key_room room;
-    sqlite3_stmt *upsert = statement_for(UPSERT_VIEWS, id_in(write->key, VIEWS_PREFIX, &room));
+    sqlite3_stmt *upsert = statement_for(UPSERT_VIEWS, id_in(write->key, VIEWS_PREFIX));
     if (upsert != NULL) {
         sqlite3_bind_int64(upsert, 2, strtoll(write->value.data, NULL, 10));
         sqlite3_bind_int64(upsert, 3, (int64_t)write->version);
