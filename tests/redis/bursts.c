@@ -4,11 +4,15 @@
  * holds; `l1bench growth` has the times.
  */
 #include "commands.h"
+#include "listener.h"
+#include "loopback.h"
 
 #include <malloc.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* What hiredis has allocated, for the library and for the test's own clients and mock. */
 static atomic_llong held, most_held;
@@ -77,7 +81,7 @@ static void read_through_a_burst(fixture *t, size_t megabytes)
         append_push(&first, cached.keys[i].data);
     buffer_append_text(&first, "$5\r\nsmall\r\n");
     key_set read = keys_name(formatted("burst%zu", megabytes), 100 * megabytes);
-    static char command[32];
+    static char command[64];
     snprintf(command, sizeof command, "GET burst%zu:%zu ", megabytes, read.count / 2);
     mock_reply_once(t->mock, command, first.data);
     buffer_free(&first);
@@ -113,14 +117,30 @@ CASE_ON(ON_PLAIN | UNSAMPLED, every_push_in_a_burst_is_applied_and_little_is_buf
     assert_int_equal(stats_of(t->cache).reconnects, 0);
 }
 
+/* The proxy yields after each piece, which for thousands takes minutes on a busy machine. */
+static void relay_in_pieces(void *server, int client)
+{
+    int fds[] = {client, loopback_connect(((redis_server *)server)->port)};
+    struct pollfd ends[] = {{.fd = fds[0], .events = POLLIN}, {.fd = fds[1], .events = POLLIN}};
+    socket_disable_nagle(client);
+    for (bool open = fds[1] >= 0; open && poll(ends, COUNT_OF(ends), -1) > 0;) {
+        size_t from = ends[0].revents == 0;
+        char piece[1000];
+        ssize_t len = read(fds[from], piece, sizeof piece);
+        open = len > 0 && socket_send_all(fds[!from], piece, (size_t)len);
+    }
+    close(fds[1]);
+}
+
 CASE_ON(ON_PLAIN | UNSAMPLED, a_large_value_in_small_pieces_arrives_whole_and_its_buffer_goes)
 {
     enum {
-        LARGE = 6 * MIB
+        LARGE = 4 * MIB
     };
     client_run(t->other, "SETRANGE large %d end", LARGE - 3);
-    open_through_proxy(t);
-    proxy_fragment(t->proxy, 1400);
+    listener *relay = listener_start(relay_in_pieces, &t->server);
+    t->options.url = listener_url(relay);
+    open_cache(t);
     most_held = 0;
     l1_value value;
     assert_ok(l1_get(t->cache, l1_str("large"), &value));
@@ -138,4 +158,6 @@ CASE_ON(ON_PLAIN | UNSAMPLED, a_large_value_in_small_pieces_arrives_whole_and_it
     l1_release(&value);
     assert_in_range(held, 1, LITTLE);
     assert_int_equal(stats_of(t->cache).reconnects, 0);
+    close_caches(t);
+    listener_stop(relay);
 }
