@@ -12,7 +12,8 @@
 #define WORTH_A_PACKET (8 * KIB)
 
 /* Keeps one huge value from holding up a caller's deadline, or the I/O thread's other sockets. */
-#define BUFFERS_PER_TURN 8
+#define SENDS_PER_TURN 8
+#define LARGEST_SEND (256 * KIB)
 
 /* ---- Queues ---- */
 
@@ -82,8 +83,8 @@ static bool may_start_packet(const struct connection *connection)
 
 static bool has_output(const struct connection *connection)
 {
-    return connection->output_start != connection->output_end ||
-           connection->partly_copied != NULL || may_start_packet(connection);
+    return connection->output_start != connection->output_end || connection->overflowing != NULL ||
+           may_start_packet(connection);
 }
 
 /*
@@ -113,33 +114,23 @@ static void update_interest(struct connection *connection)
     connection->interest = interest;
 }
 
-/* Returns whether the request is now copied to its end. */
-static bool copy_out(struct connection *connection, const struct request *request)
+/* Small requests share the buffer. What does not fit in it is sent from the request itself. */
+static void copy_out(struct connection *connection, struct request *request)
 {
-    size_t length = min_u64(request->wire_len - connection->copied,
-                            sizeof connection->output - connection->output_end);
-    memcpy(connection->output + connection->output_end, request->wire + connection->copied, length);
+    size_t length = min_u64(request->wire_len, sizeof connection->output - connection->output_end);
+    memcpy(connection->output + connection->output_end, request->wire, length);
     connection->output_end += length;
-    connection->copied += length;
-    if (connection->copied < request->wire_len)
-        return false;
-    connection->copied = 0;
-    return true;
+    if (length < request->wire_len) {
+        /* A reply may complete it while send still runs. */
+        connection->overflowing = request_retain(request);
+        connection->overflow_start = length;
+    }
 }
 
-/* The bytes are copied because a reply may complete and free a request while send still runs. */
 static void fill_output(struct connection *connection)
 {
     connection->output_start = 0;
     connection->output_end = 0;
-    if (connection->partly_copied != NULL) {
-        /* The server is taking a large request in, though it has nothing to say yet. */
-        connection->progress++;
-        if (!copy_out(connection, connection->partly_copied))
-            return;
-        request_release(connection->partly_copied);
-        connection->partly_copied = NULL;
-    }
     struct request *last = NULL;
     bool more = may_start_packet(connection);
     while (more && !CK_STAILQ_EMPTY(&connection->unsent)) {
@@ -147,8 +138,7 @@ static void fill_output(struct connection *connection)
         connection->unsent_bytes -= last->wire_len;
         CK_STAILQ_INSERT_TAIL(&connection->sent, last, link);
         last->attempts++;
-        if (!copy_out(connection, last))
-            connection->partly_copied = request_retain(last);
+        copy_out(connection, last);
         more = connection->state == CONNECTION_READY &&
                connection->output_end < sizeof connection->output;
     }
@@ -159,26 +149,53 @@ static void fill_output(struct connection *connection)
     }
 }
 
+static l1_bytes next_output(struct connection *connection)
+{
+    const struct request *request = connection->overflowing;
+    if (connection->output_start == connection->output_end && request != NULL)
+        return (l1_bytes){request->wire + connection->overflow_start,
+                          min_u64(request->wire_len - connection->overflow_start, LARGEST_SEND)};
+    if (connection->output_start == connection->output_end)
+        fill_output(connection);
+    return (l1_bytes){connection->output + connection->output_start,
+                      connection->output_end - connection->output_start};
+}
+
+static void advance_output(struct connection *connection, size_t sent)
+{
+    if (connection->output_start != connection->output_end) {
+        connection->output_start += sent;
+        return;
+    }
+    /* The server is taking a large request in, though it has nothing to say yet. */
+    connection->progress++;
+    connection->overflow_start += sent;
+    struct request *request = connection->overflowing;
+    if (connection->overflow_start < request->wire_len)
+        return;
+    connection->overflowing = NULL;
+    pthread_mutex_unlock(&connection->lock);
+    request_release(request);
+    pthread_mutex_lock(&connection->lock);
+}
+
 static void write_output(struct connection *connection)
 {
-    for (int turn = 0; turn < BUFFERS_PER_TURN && has_socket(connection) && has_output(connection);
+    for (int turn = 0; turn < SENDS_PER_TURN && has_socket(connection) && has_output(connection);
          turn++) {
-        if (connection->output_start == connection->output_end)
-            fill_output(connection);
-        const char *bytes = connection->output + connection->output_start;
-        size_t length = connection->output_end - connection->output_start;
+        l1_bytes bytes = next_output(connection);
         pthread_mutex_unlock(&connection->lock);
         struct error cause;
-        ssize_t sent = stream_send(&connection->stream, bytes, length, &cause);
+        ssize_t sent = stream_send(&connection->stream, bytes.data, bytes.len, &cause);
         pthread_mutex_lock(&connection->lock);
         /* A server that turns us away may have said why, which the reader is about to find. */
         if (sent < 0 && connection->state == CONNECTION_GREETING)
-            sent = (ssize_t)length;
+            sent = (ssize_t)bytes.len;
         if (sent < 0)
             connection_break(connection, &cause);
         if (sent <= 0)
             return;
-        connection->output_start += (size_t)sent;
+        advance_output(connection, (size_t)sent);
     }
 }
 

@@ -82,8 +82,8 @@ struct connection {
     uint64_t retry_at;
 
     /* The writer's. */
-    struct request *partly_copied;
-    size_t copied;
+    struct request *overflowing; /* its rest follows the output buffer */
+    size_t overflow_start;
     size_t output_start, output_end;
 
     /* The reader's. */

@@ -110,10 +110,9 @@ static void close_socket(struct connection *connection, struct request_list *fai
 {
     stream_close(&connection->stream);
     decoder_close(&connection->decoder);
-    if (connection->partly_copied != NULL)
-        request_release(connection->partly_copied);
-    connection->partly_copied = NULL;
-    connection->copied = 0;
+    if (connection->overflowing != NULL)
+        request_release(connection->overflowing);
+    connection->overflowing = NULL;
     connection->output_start = 0;
     connection->output_end = 0;
     recall_sent(connection, failed);
