@@ -128,18 +128,23 @@ static struct errand *start(l1_cache *cache, struct command command,
     return errand;
 }
 
-/* Takes over the reference. */
-static l1_status finish(struct errand *errand, const struct command_facts *facts, uint64_t deadline,
-                        l1_value *reply)
+l1_status errand_lend(struct request *request, l1_value *reply)
 {
-    struct request *request = &errand->request;
+    const struct reply_builder *tree = &errand_of(request)->reply;
+    return keeping_lend(request, (l1_bytes){tree->bytes, tree->len}, reply);
+}
+
+/* Takes over the reference. */
+static l1_status finish(struct request *request, const struct command_facts *facts,
+                        uint64_t deadline, l1_value *reply)
+{
     l1_status status = request_await(request, deadline);
     /* Also after an error reply, since a script may have written before it failed. */
     if ((facts->kind == COMMAND_OPAQUE || facts->kind == COMMAND_FLUSHES) &&
         latch_is_open(&request->done) && request->session != 0)
         topology_catch_up(request, deadline);
     if (status == L1_OK)
-        return keeping_lend(request, (l1_bytes){errand->reply.bytes, errand->reply.len}, reply);
+        return errand_lend(request, reply);
     request_release(request);
     return value_set_status(reply, status);
 }
@@ -156,10 +161,13 @@ static bool revokes(struct command command, const struct command_facts *facts)
     return facts->kind == COMMAND_REPLACES;
 }
 
-/*
- * In a cluster they are awaited, since a redirection could let the command overtake them. A refusal
- * does not matter: a user who may not write companions cannot have them either.
- */
+/* In a cluster, a redirection could let the command overtake them. */
+static bool awaits_revocations(const l1_cache *cache, const struct command_facts *facts)
+{
+    return !topology_is_standalone(cache->topology) || facts->key_count > WINDOW;
+}
+
+/* A refusal does not matter: a user who may not write companions cannot have them either. */
 static l1_status revoke_leases(l1_cache *cache, struct command command,
                                const struct command_facts *facts, uint64_t deadline,
                                struct batch *batch)
@@ -176,7 +184,7 @@ static l1_status revoke_leases(l1_cache *cache, struct command command,
             changes[i] = change_revocation(cache, key, deletes ? REVOKE_BY_DEL : REVOKE_BY_SET,
                                            deadline, batch);
         }
-        bool awaits = !topology_is_standalone(cache->topology) || facts->key_count > WINDOW;
+        bool awaits = awaits_revocations(cache, facts);
         if (awaits)
             batch_send(batch, deadline);
         for (size_t i = 0; i < count; i++) {
@@ -194,18 +202,26 @@ static l1_status revoke_leases(l1_cache *cache, struct command command,
 
 /* ---- Where it goes ---- */
 
+/* NULL with the error set. */
+static struct request *start_on(l1_cache *cache, struct command command,
+                                const struct command_facts *facts, unsigned slot, uint64_t deadline,
+                                struct batch *batch)
+{
+    if (revokes(command, facts) && revoke_leases(cache, command, facts, deadline, batch) != L1_OK)
+        return NULL;
+    struct errand *errand = start(cache, command, facts, slot, deadline, batch);
+    return errand != NULL ? &errand->request : NULL;
+}
+
 static l1_status run_on(l1_cache *cache, struct command command, const struct command_facts *facts,
                         unsigned slot, uint64_t deadline, l1_value *reply)
 {
     struct batch batch = BATCH_INIT(batch);
-    l1_status status =
-        revokes(command, facts) ? revoke_leases(cache, command, facts, deadline, &batch) : L1_OK;
-    struct errand *errand =
-        status == L1_OK ? start(cache, command, facts, slot, deadline, &batch) : NULL;
-    batch_send(&batch, errand != NULL ? deadline : DO_NOT_READ);
-    if (errand == NULL)
-        return value_set_status(reply, status != L1_OK ? status : L1_ERR_NO_MEMORY);
-    return finish(errand, facts, deadline, reply);
+    struct request *request = start_on(cache, command, facts, slot, deadline, &batch);
+    l1_status status = request != NULL ? L1_OK : error_of_thread()->status;
+    batch_send(&batch, request != NULL ? deadline : DO_NOT_READ);
+    return request != NULL ? finish(request, facts, deadline, reply)
+                           : value_set_status(reply, status);
 }
 
 /* The reply is the last one's, unless one fails. */
@@ -233,6 +249,15 @@ static const char *reason_to_refuse(enum command_kind kind)
                                        : NULL;
 }
 
+static unsigned slot_for(const l1_cache *cache, struct command command,
+                         const struct command_facts *facts, l1_bytes route)
+{
+    /* Of an unknown command, the first argument is only a guess at the key. */
+    if (facts->key_count != 0 && (facts->number != 0 || route.data == NULL))
+        route = command.arguments[facts->first_key];
+    return topology_slot(cache->topology, route);
+}
+
 l1_status errand_run(l1_cache *cache, struct command command, const struct command_facts *facts,
                      l1_bytes route, uint64_t deadline, l1_value *reply)
 {
@@ -253,8 +278,21 @@ l1_status errand_run(l1_cache *cache, struct command command, const struct comma
     if ((facts->kind == COMMAND_FLUSHES || facts->kind == COMMAND_INSTALLS) && !is_routed &&
         !topology_is_standalone(topology))
         return run_everywhere(cache, command, facts, deadline, reply);
-    /* Of an unknown command, the first argument is only a guess at the key. */
-    if (facts->key_count != 0 && (facts->number != 0 || !is_routed))
-        route = command.arguments[facts->first_key];
-    return run_on(cache, command, facts, topology_slot(topology, route), deadline, reply);
+    return run_on(cache, command, facts, slot_for(cache, command, facts, route), deadline, reply);
+}
+
+/* ---- Without blocking ---- */
+
+bool errand_is_one_step(const l1_cache *cache, const struct command_facts *facts)
+{
+    if (facts->kind == COMMAND_REPLACES)
+        return !awaits_revocations(cache, facts);
+    return facts->kind <= COMMAND_WRITES && facts->kind != COMMAND_READS_NODE;
+}
+
+struct request *errand_start(l1_cache *cache, struct command command,
+                             const struct command_facts *facts, l1_bytes route, uint64_t deadline,
+                             struct batch *batch)
+{
+    return start_on(cache, command, facts, slot_for(cache, command, facts, route), deadline, batch);
 }

@@ -1,5 +1,6 @@
-/* Commands. One that can be cached is an inquiry, with no thread. Any other is a mission. */
+/* Commands. Only one that takes several steps, such as a script, needs a thread. */
 #include "base/value.h"
+#include "cache/errand.h"
 #include "cache/inquiry.h"
 #include "loop/mission.h"
 #include "loop/order.h"
@@ -84,38 +85,96 @@ l1_status l1_loop_hget(l1_loop *loop, l1_bytes key, l1_bytes field, const l1_rea
 
 /* ---- Commands that are not cached ---- */
 
-/* The last input is the route. */
+/* Their inputs are the words, and then the route. */
+static l1_bytes route_of(const struct task *task, bool is_routed)
+{
+    return is_routed ? task->inputs[task->input_count - 1] : (l1_bytes){NULL, 0};
+}
+
+struct sending {
+    struct task task;
+    struct command_facts facts;
+    bool is_routed;
+};
+
+static void start_sending(struct task *task, uint64_t now, struct batch *batch)
+{
+    (void)now;
+    const struct sending *sending = CONTAINER_OF(task, struct sending, task);
+    struct command command = {task->input_count - 1, task->inputs};
+    task_await(task, errand_start(task->loop->cache, command, &sending->facts,
+                                  route_of(task, sending->is_routed), task->deadline, batch));
+}
+
+static void take_reply(struct task *task)
+{
+    l1_status status = request_await(task->request, 0);
+    if (status == L1_OK) {
+        errand_lend(task->request, &task->value);
+        task->request = NULL;
+    }
+    task_end(task, status);
+}
+
+static struct task *new_sending(l1_loop *loop, const struct command_facts *facts,
+                                const l1_command_options *options, struct task_plan *plan,
+                                l1_call *call)
+{
+    static const struct task_type type = {.size = sizeof(struct sending),
+                                          .has_value = true,
+                                          .start = start_sending,
+                                          .resume = take_reply};
+    plan->type = &type;
+    struct sending *sending = task_new(loop, call, plan);
+    if (sending == NULL)
+        return NULL;
+    sending->facts = *facts;
+    sending->is_routed = options->route.data != NULL;
+    return &sending->task;
+}
+
 static l1_status run(struct mission *mission)
 {
     const struct task *task = &mission->task;
     l1_command_options *how = &mission->how.command;
-    size_t count = task->input_count - 1;
     how->size = sizeof *how;
     how->timeout_us = timeout_until(task->deadline, clock_now());
-    if (how->route.data != NULL)
-        how->route = task->inputs[count];
-    return l1_command_with(mission->cache, task->inputs, count, how, &mission->value);
+    how->route = route_of(task, how->route.data != NULL);
+    return l1_command_with(mission->cache, task->inputs, task->input_count - 1, how,
+                           &mission->value);
+}
+
+static struct task *new_mission(l1_loop *loop, const l1_command_options *options,
+                                struct task_plan *plan, l1_call *call)
+{
+    plan->type = &mission_with_value_type;
+    struct mission *mission = mission_new(loop, call, plan, &loop->chores, run);
+    if (mission == NULL)
+        return NULL;
+    mission->how.command = *options;
+    return &mission->task;
 }
 
 static l1_status dispatch(l1_loop *loop, const struct topic *topic,
                           const l1_command_options *options, l1_call *call)
 {
-    struct task_plan plan = {.type = &mission_with_value_type,
-                             .timeout = loop_timeout(loop, options->timeout_us),
+    if (loop_use(loop) != L1_OK)
+        return error_status();
+    const struct command_facts *facts = &topic->facts;
+    struct task_plan plan = {.timeout = loop_timeout(loop, options->timeout_us),
                              .inputs = topic->words,
                              .input_count = topic->count,
                              .more_inputs = &options->route,
                              .more_count = 1};
-    struct mission *mission = mission_new(loop, call, &plan, &loop->chores, run);
-    if (mission == NULL)
+    struct task *task = errand_is_one_step(loop->cache, facts)
+                            ? new_sending(loop, facts, options, &plan, call)
+                            : new_mission(loop, options, &plan, call);
+    if (task == NULL)
         return error_status();
-    mission->how.command = *options;
-    const struct command_facts *facts = &topic->facts;
     size_t key_count = facts->kind >= COMMAND_WRITES ? facts->key_count : 0;
     if (key_count != 0 && facts->has_other_keys)
         key_count = topic->count - facts->first_key;
-    return order_enter(&mission->task, mission->task.inputs + facts->first_key, key_count,
-                       facts->key_step);
+    return order_enter(task, task->inputs + facts->first_key, key_count, facts->key_step);
 }
 
 l1_status l1_loop_command(l1_loop *loop, const l1_bytes *words, size_t count,
