@@ -137,14 +137,24 @@ const l1_reply *l1_reply_at(const l1_reply *reply, size_t index)
     return index < l1_reply_count(reply) ? (const l1_reply *)content_of(reply) + index : NULL;
 }
 
+/* Names in one map tend to start alike, so their last bytes spare most of them a comparison. */
+static bool is_named(const l1_reply *name, l1_bytes key)
+{
+    if (name->type != L1_REPLY_STRING || name->len != key.len)
+        return false;
+    const char *text = content_of(name);
+    return key.len == 0 || (text[key.len - 1] == ((const char *)key.data)[key.len - 1] &&
+                            memcmp(text, key.data, key.len) == 0);
+}
+
 const l1_reply *l1_reply_find(const l1_reply *map, l1_bytes key)
 {
-    size_t count = l1_reply_type_of(map) == L1_REPLY_MAP ? map->len : 0;
-    for (size_t i = 0; i < count && (key.data != NULL || key.len == 0); i += 2) {
-        const l1_reply *name = l1_reply_at(map, i);
-        if (name->type == L1_REPLY_STRING && name->len == key.len &&
-            (key.len == 0 || memcmp(content_of(name), key.data, key.len) == 0))
-            return l1_reply_at(map, i + 1);
+    if (l1_reply_type_of(map) != L1_REPLY_MAP || (key.data == NULL && key.len != 0))
+        return NULL;
+    const l1_reply *elements = content_of(map);
+    for (size_t i = 0; i + 1 < map->len; i += 2) {
+        if (is_named(&elements[i], key))
+            return &elements[i + 1];
     }
     return NULL;
 }
