@@ -82,6 +82,7 @@ client_sources = files(
   'cache/miss.c',
   'cache/options.c',
   'cache/prefetch.c',
+  'cache/purge.c',
   'cache/read.c',
   'cache/reply.c',
   'cache/status.c',

@@ -13,7 +13,7 @@
 
 #define SEPARATOR "~l1~"
 #define SEPARATOR_LEN (sizeof SEPARATOR - 1)
-#define SUFFIX_LEN (SEPARATOR_LEN + 2)
+_Static_assert(COMPANION_SUFFIX_LEN == SEPARATOR_LEN + 2, "two bytes follow the separator");
 #define CRC_POLYNOMIAL 0x11021U
 
 /* The two bytes whose CRC this is. */
@@ -24,16 +24,9 @@ static unsigned crc16_undo(unsigned crc)
     return crc;
 }
 
-bool companion_name_init(struct companion_name *name, l1_bytes key)
+l1_bytes companion_spell(char *text, l1_bytes key)
 {
-    size_t len = key.len + SUFFIX_LEN;
-    name->allocated = len > sizeof name->room ? malloc(len) : NULL;
-    char *text = len > sizeof name->room ? name->allocated : name->room;
-    if (text == NULL) {
-        error_no_memory();
-        return false;
-    }
-    name->bytes = (l1_bytes){text, len};
+    size_t len = key.len + COMPANION_SUFFIX_LEN;
     memcpy(bytes_put(text, key), SEPARATOR, SEPARATOR_LEN);
 
     unsigned key_crc = crc16(0, key);
@@ -44,8 +37,21 @@ bool companion_name_init(struct companion_name *name, l1_bytes key)
         text[len - 2] = (char)(ending >> 8);
         text[len - 1] = (char)ending;
         if (text[len - 2] != '}' && text[len - 1] != '}')
-            return true;
+            return (l1_bytes){text, len};
     }
+}
+
+bool companion_name_init(struct companion_name *name, l1_bytes key)
+{
+    size_t len = key.len + COMPANION_SUFFIX_LEN;
+    name->allocated = len > sizeof name->room ? malloc(len) : NULL;
+    char *text = len > sizeof name->room ? name->allocated : name->room;
+    if (text == NULL) {
+        error_no_memory();
+        return false;
+    }
+    name->bytes = companion_spell(text, key);
+    return true;
 }
 
 void companion_name_destroy(struct companion_name *name)
@@ -55,9 +61,10 @@ void companion_name_destroy(struct companion_name *name)
 
 bool companion_to_key(l1_bytes *name)
 {
-    if (name->len < SUFFIX_LEN ||
-        memcmp((const char *)name->data + name->len - SUFFIX_LEN, SEPARATOR, SEPARATOR_LEN) != 0)
+    if (name->len < COMPANION_SUFFIX_LEN ||
+        memcmp((const char *)name->data + name->len - COMPANION_SUFFIX_LEN, SEPARATOR,
+               SEPARATOR_LEN) != 0)
         return false;
-    name->len -= SUFFIX_LEN;
+    name->len -= COMPANION_SUFFIX_LEN;
     return true;
 }

@@ -10,6 +10,11 @@
 
 #define COMPANION_MAX_LEN 103
 
+#define COMPANION_SUFFIX_LEN 6
+
+/* Writes the name into `text`, which has room for the key and the suffix. */
+l1_bytes companion_spell(char *text, l1_bytes key);
+
 struct companion_name {
     l1_bytes bytes;
     char *allocated;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cache/arguments.h"
 #include "cache/prefetch.h"
+#include "cache/purge.h"
 
 #define CONDITIONS (L1_SET_NX | L1_SET_XX)
 
@@ -182,6 +183,36 @@ static size_t run_window(struct call *call, size_t first)
     return first + size;
 }
 
+/* As run_window, but returns `first` if the keys have to go one by one. */
+static size_t purge_window(struct call *call, size_t first)
+{
+    l1_bytes keys[PURGE_MAX_KEYS];
+    size_t count = 0;
+    size_t end = min_u64(call->count, first + PURGE_MAX_KEYS);
+    for (size_t i = first; i < end; i++) {
+        if (check_write(call, i) != L1_OK)
+            return first;
+        keys[count] = call->keys[i];
+        count += call->stand_ins[i] == i;
+    }
+    if (first != 0 && clock_now() >= call->deadline)
+        return first;
+    struct batch batch = BATCH_INIT(batch);
+    struct request *purge = purge_start(call->cache, keys, count, call->deadline, &batch);
+    if (purge == NULL)
+        return first;
+    batch_send(&batch, call->deadline);
+    l1_status status = request_await(purge, call->deadline);
+    request_release(purge);
+    if (status == PURGE_REFUSED)
+        return first;
+    for (size_t i = first; i < end; i++) {
+        if (call->stand_ins[i] == i)
+            conclude(call, i, status);
+    }
+    return end;
+}
+
 static l1_status prepare(struct call *call, const l1_write_options *how)
 {
     l1_status status = check_cache(call->cache);
@@ -209,8 +240,10 @@ static l1_status run(l1_cache *cache, const l1_bytes *keys, const l1_bytes *valu
     call.outcomes = outcomes;
     call.stand_ins = NULL;
     l1_status status = prepare(&call, how);
-    for (size_t first = 0; status == L1_OK && first < count;)
-        first = run_window(&call, first);
+    for (size_t first = 0; status == L1_OK && first < count;) {
+        size_t next = deletes && call.stand_ins != NULL ? purge_window(&call, first) : first;
+        first = next != first ? next : run_window(&call, first);
+    }
     for (size_t i = 0; outcomes != NULL && i < count; i++) {
         if (status != L1_OK)
             outcomes[i] = status;

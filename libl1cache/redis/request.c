@@ -121,9 +121,11 @@ void *request_from_wire(const struct request_type *type, const l1_bytes *pieces,
 /* Reads the number in a header of our own making, and steps over it. */
 static size_t take_header(const char **at)
 {
-    char *end = NULL;
-    size_t number = strtoull(*at + 1, &end, 10);
-    *at = end + 2;
+    size_t number = 0;
+    const char *digit = *at + 1;
+    for (; *digit != '\r'; digit++)
+        number = 10 * number + (size_t)(*digit - '0');
+    *at = digit + 2;
     return number;
 }
 

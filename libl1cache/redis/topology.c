@@ -157,10 +157,15 @@ bool topology_is_cluster(const struct topology *topology)
     return topology->hub.deployment == DEPLOYMENT_CLUSTER;
 }
 
-unsigned topology_slot(const struct topology *topology, l1_bytes key)
+bool topology_has_slots(const struct topology *topology)
 {
     enum deployment deployment = topology->hub.deployment;
-    return deployment == DEPLOYMENT_CLUSTER || deployment == DEPLOYMENT_UNKNOWN ? slot_of(key) : 0;
+    return deployment == DEPLOYMENT_CLUSTER || deployment == DEPLOYMENT_UNKNOWN;
+}
+
+unsigned topology_slot(const struct topology *topology, l1_bytes key)
+{
+    return topology_has_slots(topology) ? slot_of(key) : 0;
 }
 
 struct node *topology_owner(struct topology *topology, unsigned slot)

@@ -17,6 +17,9 @@ void topology_close(struct topology *topology);
 /* Waits until each primary has worked once or failed. One must work, and none refuse us. */
 l1_status topology_await_ready(struct topology *topology, uint64_t deadline);
 
+/* Whether it is a cluster, or may turn out to be one. */
+bool topology_has_slots(const struct topology *topology);
+
 /* What requests for a key are routed by. Outside a cluster, every slot leads to the primary. */
 unsigned topology_slot(const struct topology *topology, l1_bytes key);
 

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "cache/arguments.h"
 #include "cache/coherence.h"
+#include "cache/purge.h"
 #include "source/outage.h"
 #include "source/standing.h"
 
@@ -102,11 +103,16 @@ struct fill *invalidation_fetch_unless_pending(l1_source *source, l1_bytes key, 
 
 #define CHANGES_PER_KEY 2
 
+static bool adds_to_filter(const l1_source *source, unsigned steps)
+{
+    return (steps & INVALIDATE_FILTER) != 0 && source->filter.names != NULL;
+}
+
 /* Returns how many it has sent, or none if one of their servers is down. */
 static size_t send_key(l1_source *source, l1_bytes key, unsigned steps, uint64_t deadline,
                        struct batch *batch, struct change **changes)
 {
-    bool adds = (steps & INVALIDATE_FILTER) != 0 && source->filter.names != NULL;
+    bool adds = adds_to_filter(source, steps);
     bool deletes = (steps & INVALIDATE_KEYS) != 0;
     if ((deletes && outage_stops_writes(source, key)) ||
         (adds && outage_stops_writes(source, filter_part_of(&source->filter, key))))
@@ -120,6 +126,24 @@ static size_t send_key(l1_source *source, l1_bytes key, unsigned steps, uint64_t
     return count;
 }
 
+/* PURGE_REFUSED if the keys have to go one by one. */
+static l1_status purge(l1_source *source, const l1_bytes *keys, size_t count, unsigned steps,
+                       uint64_t deadline)
+{
+    if (count == 0 || (steps & INVALIDATE_KEYS) == 0 || adds_to_filter(source, steps) ||
+        outage_stops_writes(source, keys[0]))
+        return PURGE_REFUSED;
+    struct batch batch = BATCH_INIT(batch);
+    uint64_t until = outage_deadline(source, NEVER);
+    struct request *request = purge_start(source->cache, keys, count, until, &batch);
+    if (request == NULL)
+        return PURGE_REFUSED;
+    batch_send(&batch, min_u64(until, deadline));
+    l1_status status = outage_await(source, request, deadline);
+    request_release(request);
+    return status;
+}
+
 /* At most REQUESTS_AT_ONCE keys, with something to do for each. Returns the first failure. */
 static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t count, unsigned steps,
                              uint64_t deadline, bool *landed)
@@ -127,6 +151,11 @@ static l1_status send_window(l1_source *source, const l1_bytes *keys, size_t cou
     memset(landed, 0, count * sizeof *landed);
     if (count != 0 && clock_now() >= deadline)
         return error_set(L1_ERR_TIMEOUT, "timed out before every key was sent to Redis");
+    l1_status purged = purge(source, keys, count, steps, deadline);
+    if (purged != PURGE_REFUSED) {
+        memset(landed, purged == L1_OK, count * sizeof *landed);
+        return purged;
+    }
     struct change *changes[REQUESTS_AT_ONCE][CHANGES_PER_KEY];
     uint8_t sent[REQUESTS_AT_ONCE];
     struct batch batch = BATCH_INIT(batch);

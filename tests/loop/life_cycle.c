@@ -327,6 +327,7 @@ CASE_ON(ON_PLAIN, threads_start_only_when_needed_and_through_the_hook)
     l1_loop *loop = open_loop(open_cache(t));
     assert_answer(loop_set(loop, "k", "v1"), SUCCEEDED);
     assert_answer(loop_get(loop, "k"), "v1");
+    assert_answer(loop_command(loop, "APPEND k 2"), "3");
     assert_int_equal(started, 0);
     assert_answer(loop_sync(loop), SUCCEEDED);
     assert_answer(loop_sync(loop), SUCCEEDED);

@@ -56,6 +56,26 @@ CASE(any_bytes_will_do_and_the_last_value_of_a_key_stays)
     assert_int_equal(client_integer(t->other, "DBSIZE"), 0);
 }
 
+/* A connection sends the start of a request from its buffer of 64 KiB, and the rest directly. */
+CASE(values_that_overflow_the_send_buffer_arrive_whole)
+{
+    static const size_t lens[] = {1, 65300, 200, 65536, 1, 3 * MIB + 1, 2, 330000};
+    key_set set = keys_name("k", COUNT_OF(lens));
+    char *bytes = allocate(4, MIB);
+    for (size_t i = 0; i < 4 * MIB; i++)
+        bytes[i] = (char)(i % 251);
+    l1_bytes values[COUNT_OF(lens)];
+    for (size_t i = 0; i < set.count; i++)
+        values[i] = (l1_bytes){bytes + i, lens[i]};
+    assert_ok(l1_mset(open_cache(t), set.keys, values, set.count, NULL, NULL));
+    for (size_t i = 0; i < set.count; i++) {
+        l1_value value;
+        assert_ok(l1_get(t->cache, set.keys[i], &value));
+        assert_bytes(((l1_bytes){value.data, value.len}), values[i]);
+        l1_release(&value);
+    }
+}
+
 CASE(a_condition_holds_or_not_for_each_key)
 {
     l1_bytes keys[] = {BYTES("old"), BYTES("new")};

@@ -33,6 +33,16 @@ CASE(the_callers_l1_is_cleared_without_waiting_for_the_push)
     assert_outcome(reader, "v2");
 }
 
+CASE_ON(ON_ONE_SERVER, a_key_that_is_refused_does_not_keep_the_others)
+{
+    client_run(t->other, "MSET mine:1 v1 theirs v1 mine:2 v1");
+    client_run(t->other, "ACL SETUSER app on >secret ~mine:* +@all");
+    t->options.url = login_url(t, "app:secret");
+    l1_bytes keys[] = {BYTES("mine:1"), BYTES("theirs"), BYTES("mine:2")};
+    assert_fails(l1_source_invalidate(open_source(t), keys, 3), L1_ERR_AUTH, "NOPERM");
+    assert_int_equal(client_integer(t->other, "DBSIZE"), 1);
+}
+
 CASE(thousands_of_keys_go_in_one_call)
 {
     key_set keys = keys_create(t->other, "k", 5000, 8);
