@@ -83,8 +83,6 @@ static atomic_bool number_taken[THREAD_NUMBER_LIMIT];
 static _Atomic uint32_t number_end = 1;
 static _Atomic(void (*)(void)) forget_number;
 static _Thread_local uint32_t own_number;
-static pthread_key_t exit_key;
-static bool exit_key_exists;
 
 static void return_number(void *unused)
 {
@@ -98,9 +96,24 @@ static void return_number(void *unused)
     own_number = 0;
 }
 
-static void create_exit_key(void)
+/* The key is made on first use, and again after a failure. Of threads that race, one keeps its. */
+static bool return_number_at_exit(void)
 {
-    exit_key_exists = pthread_key_create(&exit_key, return_number) == 0;
+    /* Acquire and release: whoever uses the key comes after its creation. */
+    static _Atomic int64_t exit_key = -1;
+    int64_t known = atomic_load_explicit(&exit_key, memory_order_acquire);
+    if (known < 0) {
+        pthread_key_t made;
+        if (pthread_key_create(&made, return_number) != 0)
+            return false;
+        if (atomic_compare_exchange_strong_explicit(&exit_key, &known, made, memory_order_acq_rel,
+                                                    memory_order_acquire))
+            known = made;
+        else
+            pthread_key_delete(made);
+    }
+    /* Any value but NULL makes the key's destructor run. */
+    return pthread_setspecific((pthread_key_t)known, &own_number) == 0;
 }
 
 static uint32_t take_number(void)
@@ -119,11 +132,7 @@ uint32_t thread_number(void (*forget)(void))
     if (own_number != 0)
         return own_number;
 
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_exit_key);
-    /* Any value but NULL makes the key's destructor run. */
-    bool will_return = exit_key_exists && pthread_setspecific(exit_key, &own_number) == 0;
-    uint32_t number = will_return ? take_number() : 0;
+    uint32_t number = return_number_at_exit() ? take_number() : 0;
     if (number == 0)
         return 0;
     /* Relaxed: every thread stores the same pointer. */
