@@ -30,9 +30,17 @@ static void follow_the_slot(fixture *t)
     write_and_read(t, "key", "stayed");
     write_and_read(t, "{key}left", "asked");
     assert_gives_or_fails(l1_hget(t->cache, l1_str("{key}hash"), l1_str("f"), &value), ABSENT);
-    assert_gives_or_fails(l1_source_get(t->source, l1_str("row:{key}"), &value), "row:{key}");
     succeeds(invalidate(t->source, "row:{key}"));
+
+    /* A load has to wait for the end of the move. */
+    long long refusals = count_errors(target, "TRYAGAIN");
+    call *read = start_read(t->source, "row:{key}");
+    WAIT_UNTIL(call_has_ended(read) || count_errors(target, "TRYAGAIN") > refusals);
     assert_done(t, cluster_finish_move(t->deployment, slot_for(t, "key"), target));
+    const char *outcome = call_outcome(read);
+    if (!injector_has_struck() ||
+        !mentions("L1_ERR_NO_MEMORY L1_ERR_ORIGIN L1_ERR_UNAVAILABLE", outcome))
+        assert_string_equal(outcome, "row:{key}");
     write_and_read(t, "key", "moved");
 }
 

@@ -29,8 +29,11 @@ static void open_and_fork(fixture *t)
     assert_int_equal(injector_count_held(), 0);
 }
 
+/* A sample would miss the few requests that matter. OpenSSL is too slow to set up so often. */
 CASE_ON(ON_PLAIN | ON_TLS | IN_ONE_MODE, the_first_open_in_a_process)
 {
-    sweep(t,
-          (trial){.act = open_and_read, .verify = open_and_fork, .forks = true, .first_turns = 16});
+    sweep(t, (trial){.act = open_and_read,
+                     .verify = open_and_fork,
+                     .forks = true,
+                     .is_unsampled = !t->deployment});
 }

@@ -24,7 +24,7 @@ CASE_ON(ON_PLAIN, opening_and_closing_many_times)
     repeat(t, runs_in_full() ? 10000 : 30, read_once);
 }
 
-/* Prefetches, a refresh, a flush and second deletes are all under way when it returns. */
+/* Prefetches, a refresh, a sum, a flush and second deletes are all under way when it returns. */
 static void start_background_work(fixture *t)
 {
     static const char *const keys[] = {"row:1", "row:2", "row:3"};
@@ -36,6 +36,7 @@ static void start_background_work(fixture *t)
     }
     assert_ok(put(t->source, "written", "value"));
     assert_ok(invalidate(t->source, "invalidated"));
+    assert_ok(l1_source_increment_later(t->source, l1_str("counter"), 1));
     key_set wanted = keys_name("wanted", 200);
     assert_ok(l1_prefetch(t->cache, wanted.keys, wanted.count));
     keys_free_all();
@@ -49,6 +50,7 @@ FAULT_CASE(closing_with_work_in_flight)
     t->source_options.stale_ms = HOUR_MS;
     t->source_options.refresh_threads = 2;
     t->source_options.flush_batch_size = 1;
+    t->source_options.gather_ms = 1;
     t->source_options.double_delete_ms = 2;
     repeat(t, runs_in_full() ? 300 : 3, start_background_work);
 }

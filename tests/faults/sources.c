@@ -90,6 +90,9 @@ FAULT_CASE(loading)
 static void let_key_go_stale(fixture *t)
 {
     load_key(t);
+    /* On a loaded machine, so short a lease may end before its load is stored. */
+    WAIT_UNTIL(strcmp(source_text(t->source, "key"), "old#tag") == 0 &&
+               client_integer(t->other, "EXISTS key") == 1);
     origin_put(&t->origin, "key", "new");
     leave_ttl(t, "key", MINUTE_MS);
 }
@@ -151,7 +154,7 @@ FAULT_CASE(writing_through)
     sweep(t, (trial){.prepare = load_key, .act = put_key, .verify = verify_source});
 }
 
-static bool was_put, was_counted;
+static bool was_put, was_counted, was_gathered;
 
 static bool note_write(void *count, const l1_write *write, const char *reason)
 {
@@ -196,6 +199,32 @@ FAULT_CASE(writing_behind)
 {
     use_write_behind(t);
     sweep(t, (trial){.prepare = load_key, .act = write_behind, .verify = verify_nothing_is_lost});
+}
+
+static void gather_increments(fixture *t)
+{
+    origin_put(&t->origin, "counter", "40");
+    was_put = false;
+    was_gathered = succeeds(l1_source_increment_later(t->source, l1_str("counter"), 2));
+    was_counted = was_gathered && succeeds(l1_source_flush(t->source, 0));
+    if (was_counted)
+        assert_row(t, "counter", "42");
+}
+
+/* A sum may be lost, but only if the statistics say so, and it never counts twice. */
+static void verify_sum(fixture *t)
+{
+    verify_nothing_is_lost(t);
+    const char *total = origin_text(&t->origin, "counter");
+    if (strcmp(total, "40") != 0 || (was_gathered && source_stats(t->source).lost_sums == 0))
+        assert_string_equal(total, "42");
+}
+
+CASE_ON(ON_PLAIN | IN_ONE_MODE, gathering)
+{
+    use_write_behind(t);
+    t->source_options.gather_ms = HOUR_MS;
+    sweep(t, (trial){.prepare = load_key, .act = gather_increments, .verify = verify_sum});
 }
 
 static void set_write_aside(fixture *t)

@@ -93,10 +93,11 @@ void sweep(fixture *t, trial steps)
     assert_true(requests > 0);
 
     /* Even turns fail one request, and odd ones start a famine. An odd stride has both. */
-    uint64_t stride = runs_in_full() ? steps.least_stride | 1 : 2 * requests / SAMPLE_SIZE | 1;
+    uint64_t stride =
+        (runs_in_full() || steps.is_unsampled ? steps.least_stride : 2 * requests / SAMPLE_SIZE) |
+        1;
     bool struck = true;
-    for (uint64_t turn = steps.first_turns != 0 ? 0 : stride / 2; struck || turn / 2 < requests;
-         turn += turn < steps.first_turns ? 1 : stride) {
+    for (uint64_t turn = stride / 2; struck || turn / 2 < requests; turn += stride) {
         assert_true(turn / 2 < MOST_REQUESTS);
         print_message("request %" PRIu64 " fails%s\n", turn / 2, turn % 2 ? ", and the next" : "");
         struck = run_trial(t, turn / 2, turn % 2 * FAMINE_MS);

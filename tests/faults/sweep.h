@@ -15,8 +15,8 @@ typedef struct trial {
     case_fn prepare; /* optional */
     case_fn act;     /* the only step in which anything fails */
     case_fn verify;
-    bool forks;            /* after `prepare`, and the rest is the child's */
-    unsigned first_turns;  /* that even a sample takes, at two for each request */
+    bool forks; /* after `prepare`, and the rest is the child's */
+    bool is_unsampled;
     unsigned least_stride; /* for one that makes the same requests a thousand times over */
 } trial;
 
