@@ -32,7 +32,7 @@ test('bad_histories',
 # give one up, so they are left to the long runs and the suite `topology`.
 short_runs = {
   'none': [['single', 8, 8], ['cluster', 20, 2], ['sentinel', 26, 2], ['tls', 32, 2]],
-  'thread': [['single', 44, 2], ['cluster', 48, 2]],
+  'thread': [['single', 43, 3]],
 }.get(get_option('b_sanitize'), [['single', 56, 2], ['cluster', 68, 2]])
 foreach run : short_runs
   test(run[0], torture,

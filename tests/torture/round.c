@@ -106,6 +106,9 @@ round_outcome run_round(deployment *servers, const round_plan *plan, uint64_t du
                   .random = plan->seed << 20,
                   .keeps_roles = keeps_roles};
     unsigned client_count = plan->soaks ? 1 : CLIENT_COUNT;
+    /* glibc's caches and arenas for each thread fill slowly, which looks like a leak. */
+    if (plan->soaks)
+        setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1", 1);
     give_directions(&self);
     for (unsigned client = 0; client < client_count; client++)
         start_client(&self, client);

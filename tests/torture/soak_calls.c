@@ -86,6 +86,7 @@ l1_source *open_soaked_source(l1_cache *cache, const char *name, uint32_t flags)
                                  .refresh_threads = 1,
                                  .filter_keys = flags & L1_EXCLUSIVE_KEYS ? 1000 : 0,
                                  .double_delete_ms = LONGEST_LAG_MS,
+                                 .gather_ms = flags & L1_WRITE_BEHIND ? LONGEST_LAG_MS : 0,
                                  .close_timeout_ms = L1_OFF,
                                  .flush_interval_ms = LONGEST_LAG_MS};
     l1_source *source;
@@ -168,6 +169,8 @@ static void write_rows(worker *self)
         tally(self, WRITES, l1_source_invalidate(source, &key.name, 1));
     else if (choice == 2)
         tally(self, WRITES, l1_source_increment(self->behind, pick(self, "count", &key), 1, NULL));
+    else if (choice == 4)
+        tally(self, WRITES, l1_source_increment_later(self->behind, pick(self, "count", &key), 1));
     else if (choice == 3 && source == self->through && self->has_tags)
         tally(self, WRITES, l1_source_invalidate_tag(source, key.name, 0));
     else

@@ -67,6 +67,7 @@ void open_sources(worker *self)
     options.context = &flusher;
     options.flush_interval_ms = 20;
     options.flush_batch_size = 8;
+    options.gather_ms = 10;
     flusher = *self;
     self->behind = flusher.behind = open_source(self, "behind", options);
     is_flusher_ready = true;
@@ -243,6 +244,12 @@ void increment_counter(worker *self)
 {
     increment_record increment;
     int64_t total = 0;
+    /* A gathered one is never confirmed, since a kill loses it, but it must not count twice. */
+    if (draw(&self->random, 8) == 0) {
+        tally(self, WRITES,
+              l1_source_increment_later(self->behind, increment_begin(self, &increment), 1));
+        return;
+    }
     l1_status status =
         l1_source_increment(self->behind, increment_begin(self, &increment), 1, &total);
     increment_finish(self, &increment, status, total);
