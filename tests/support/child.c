@@ -34,15 +34,16 @@ static void *allocate_every_size(void *unused)
 
 /*
  * The AddressSanitizer of GCC 12 does not guard its own locks across fork. So each child first
- * shows that it can allocate on a new thread, and one that hangs there is replaced.
+ * shows that it can allocate on a new thread, and one that hangs there is replaced. The next gets
+ * more time, in case it was only starved.
  */
 static pid_t fork_usable_child(fixture *t)
 {
-    for (uint64_t start_ms = now_ms();;) {
+    for (unsigned seconds = 1;; seconds *= 2) {
         pid_t child = fork_fixture(t);
         if (child == 0) {
             pthread_t thread;
-            alarm(1);
+            alarm(seconds);
             if (pthread_create(&thread, NULL, allocate_every_size, NULL) != 0)
                 abort();
             pthread_join(thread, NULL);
@@ -56,7 +57,8 @@ static pid_t fork_usable_child(fixture *t)
             kill(child, SIGCONT);
             return child;
         }
-        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM && keep_waiting(start_ms));
+        assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM &&
+                    seconds < PATIENCE_MS / 1000);
     }
 }
 #else
