@@ -188,6 +188,16 @@ CASE(a_filter_that_redis_no_longer_vouches_for_denies_nothing)
     await_read(t->source, "row:new", "row:new");
 }
 
+CASE_ON(ON_PLAIN, nor_does_one_that_l1_serves_stale)
+{
+    t->options.stale_if_down_ms = HOUR_MS;
+    open_built(t);
+    assert_false(l1_source_may_exist(t->source, l1_str("row:new")));
+    kill_server(t);
+    WAIT_UNTIL(l1_source_may_exist(t->source, l1_str("row:new")));
+    assert_true(stats_of(t->cache).stale_serves > 0);
+}
+
 CASE(a_rebuild_drops_deleted_keys_and_keeps_those_added_meanwhile)
 {
     key_set deleted = open_built(t);

@@ -165,3 +165,41 @@ CASE_ONCE(a_counter_whose_old_value_cannot_be_removed_does_not_start_from_it)
     client_run(t->other, "ACL SETUSER default +del");
     assert_int_equal(backlog_of(t->source).pending, 0);
 }
+
+CASE_ONCE(a_load_is_not_stored_while_an_invalidation_that_overtook_it_awaits_its_retry)
+{
+    origin_put(&t->origin, "k", "v1");
+    call *slow = start_held_load(t, open_source(t), "k");
+    origin_put(&t->origin, "k", "v2");
+    client_run(t->other, "ACL SETUSER default -del");
+    assert_status(invalidate(t->source, "k"), L1_ERR_AUTH);
+    origin_release(&t->origin);
+    assert_outcome(slow, "v1");
+    assert_int_equal(source_stats(t->source).fenced, 1);
+    assert_stored(t, "k", NOTHING);
+    assert_read(t->source, "k", "v2");
+}
+
+CASE_ONCE(a_scan_that_never_ends_stops_at_its_timeout)
+{
+    use_mock(t);
+    mock_reply(t->mock, "SCAN", "*2\r\n$1\r\n7\r\n*0\r\n");
+    assert_status(l1_source_invalidate_prefix(open_source(t), l1_str("row:"), BRIEF_MS),
+                  L1_ERR_TIMEOUT);
+}
+
+CASE_ONCE(a_refresh_thread_leaves_the_origin_alone_while_redis_takes_no_writes)
+{
+    t->source_options.stale_ms = HOUR_MS;
+    t->source_options.refresh_threads = 1;
+    open_source(t);
+    load_into_l1(t, "k", "v1");
+    origin_put(&t->origin, "k", "v2");
+    leave_ttl(t, "k", MINUTE_MS);
+    refuse_writes(t, true);
+    WAIT_UNTIL(strcmp(source_text(t->source, "k"), STALE("v1")) != 0 ||
+               client_info(t->other, "total_error_replies") > 2);
+    assert_int_equal(t->origin.loads, 1);
+    refuse_writes(t, false);
+    await_read(t->source, "k", "v2");
+}

@@ -1,5 +1,5 @@
 /* Whom a cache trusts over TLS, and how it proves who it is. */
-#include "nodes.h"
+#include "mock_nodes.h"
 
 #include <stdlib.h>
 
@@ -112,9 +112,33 @@ CASE_ON(ON_TLS, server_name_replaces_the_host_in_sni_and_in_the_check)
     show(t, issue(authority(t), "DNS:*.cache.test,IP:127.0.0.1", 1), "127.0.0.1");
     add_parameter(t, "server_name=too.deep.cache.test");
     assert_refused(t, "too.deep.cache.test");
+    t->options.server_name = "no name";
+    assert_fails(try_open(t), L1_ERR_INVALID, "server_name");
     t->options.server_name = "one.cache.test";
     assert_accepted(t);
     assert_int_equal(tls_front_count_asked(t->tls_front, "one.cache.test"), 2);
+}
+
+/* A Sentinel that the URL knows as ALIAS tells of the server as `host`. */
+static void discover_as(fixture *t, const char *host)
+{
+    start_mock_nodes();
+    name_primary(FIRST, MIDDLE, 1);
+    mock_reply(mock_node(FIRST), "SENTINEL GET-MASTER-ADDR-BY-NAME",
+               formatted("*2\r\n+%s\r\n+%d\r\n", host, tls_front_port(t->tls_front)));
+    use_url(t, formatted("rediss+sentinel://:hunter2@" ALIAS ":%d/" SERVICE_NAME "?sentinel_tls=no",
+                         port_of(FIRST)));
+}
+
+CASE_ON(ON_TLS, a_certificate_for_the_urls_host_stands_only_for_a_server_known_by_a_bare_ip)
+{
+    static const char third_name[] = "127.0.1";
+    show(t, issue(authority(t), "DNS:" ALIAS, 1), ALIAS);
+    discover_as(t, third_name);
+    assert_refused(t, third_name);
+    discover_as(t, "127.0.0.1");
+    assert_accepted(t);
+    assert_int_equal(tls_front_count_asked(t->tls_front, ALIAS), 2);
 }
 
 static const char *join_files(fixture *t, const identity *parts)

@@ -113,6 +113,21 @@ CASE_ONCE(a_command_that_cannot_revoke_its_keys_lease_is_not_sent)
     assert_command(t->cache, "GETDEL k", "once");
 }
 
+CASE_ONCE(a_command_for_every_primary_fails_if_one_refuses_or_none_is_known)
+{
+    start_mock_cluster(t, "127.0.0.1", USUAL_STORY);
+    open_cache(t);
+    mock_reply(mock_node(MIDDLE), "FLUSHALL", "-ERR not today\r\n");
+    assert_fails(run_command(t->cache, "FLUSHALL"), L1_ERR_SERVER, "not today");
+
+    keep_quiet(FIRST);
+    t->options.flags |= L1_OPEN_OFFLINE;
+    l1_cache *offline = open_cache(t);
+    assert_fails(run_command(offline, "FLUSHALL"), L1_ERR_UNAVAILABLE, "LOADING");
+    assert_fails(run_command(offline, "DBSIZE"), L1_ERR_UNAVAILABLE, "LOADING");
+    assert_int_equal(stats_of(offline).primaries, 0);
+}
+
 CASE_ONCE(a_server_that_comes_back_in_cluster_mode_is_refused)
 {
     use_mock(t);
