@@ -96,9 +96,10 @@ CASE(an_old_value_has_a_minute_left_once_the_origin_has_a_write)
     use_write_through(t);
     t->source_options.ttl_ms = L1_FOREVER;
     open_source(t);
+    const char *const keys[] = {"k0", "k1"};
     const char *const writes[] = {"v2", ABSENT};
     for (size_t i = 0; i < COUNT_OF(writes); i++) {
-        const char *key = formatted("k%zu", i);
+        const char *key = keys[i];
         load_into_l1(t, key, "v1");
         call *writing = start_held_put(t, t->source, AFTER_COMMIT, key, writes[i]);
         assert_ends_within(t, key, 1, MINUTE_MS);

@@ -39,7 +39,10 @@ static void *run_call(void *argument)
 
 static bool is_asleep(int thread_id)
 {
-    FILE *file = fopen(formatted("/proc/self/task/%d/stat", thread_id), "re");
+    /* Not from formatted(): a long wait would overwrite the strings that the caller has from it. */
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread_id);
+    FILE *file = fopen(path, "re");
     if (!file)
         return false;
     char status[256];
