@@ -102,6 +102,7 @@ static void read_through_a_burst(fixture *t, size_t megabytes)
 
 CASE_ON(ON_PLAIN | UNSAMPLED, every_push_in_a_burst_is_applied_and_little_is_buffered)
 {
+    t->options.timeout_ms = 2 * MINUTE_MS; /* for 40 MB under a sanitizer on a busy machine */
     use_mock(t);
     open_cache(t);
     buffer reply = {0};
