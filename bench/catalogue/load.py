@@ -25,7 +25,7 @@ class Run(NamedTuple):
 def run_wrk(instance: Instance, options: argparse.Namespace) -> Run:
     script = Path(__file__).with_name("requests.lua")
     command = ["wrk", "-t1", f"-c{options.connections}", f"-d{options.seconds}", f"-s{script}"]
-    command += [f"http://127.0.0.1:{instance.port}", "--", str(options.products)]
+    command += ["--timeout=30", f"http://127.0.0.1:{instance.port}", "--", str(options.products)]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     requests, duration_us, p50, p99, failures = map(float, output.splitlines()[-1].split())
     if failures or not requests:
