@@ -224,10 +224,11 @@ static void run_row(struct stage *stage, const struct row *row, const struct set
 static const struct row *next_row(const struct row *row, const struct shape *shape,
                                   const struct settings *settings)
 {
-    static const struct row *const tables[] = {cache_rows, command_rows, source_rows, loop_rows};
+    static const struct row *const tables[] = {cache_rows, command_rows, source_rows, loop_rows,
+                                               NULL};
     bool is_past = !row;
-    for (size_t table = 0; table < sizeof tables / sizeof *tables; table++) {
-        for (const struct row *next = tables[table]; next->name; next++) {
+    for (const struct row *const *table = tables; *table; table++) {
+        for (const struct row *next = *table; next->name; next++) {
             if (is_past && (next->traits & shape->trait) == shape->trait &&
                 is_selected(settings->only_call, next->name))
                 return next;

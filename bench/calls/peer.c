@@ -3,7 +3,6 @@
 #include "calls/peer_tls.h"
 #include "common/fatal.h"
 #include "harness/commands.h"
-#include "harness/topologies.h"
 #include "redis/slot.h"
 
 #include <admin.h>
@@ -38,7 +37,8 @@ struct peer *peer_open(deployment *servers)
     if (servers->plan.shape != SHAPE_CLUSTER)
         return peer_clone(&plan);
     redisReply *ranges = admin_reply(&servers->nodes[0], "CLUSTER SLOTS");
-    topology_require(servers, ranges && ranges->elements == SHARD_COUNT);
+    if (!ranges || ranges->elements != SHARD_COUNT)
+        fatal("the cluster did not name one range of slots for each primary");
     for (plan.link_count = 0; plan.link_count < SHARD_COUNT; plan.link_count++) {
         redisReply **range = ranges->element[plan.link_count]->element;
         plan.ports[plan.link_count] = (int)range[2]->element[1]->integer;

@@ -74,6 +74,7 @@ CASE(values_that_overflow_the_send_buffer_arrive_whole)
         assert_bytes(((l1_bytes){value.data, value.len}), values[i]);
         l1_release(&value);
     }
+    free(bytes);
 }
 
 CASE(a_condition_holds_or_not_for_each_key)
