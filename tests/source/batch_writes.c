@@ -1,6 +1,8 @@
 /* l1_mset and l1_mdel. */
 #include "sources.h"
 
+#include <stdlib.h>
+
 static l1_write_options write_options(uint32_t flags, uint64_t ttl_ms)
 {
     return (l1_write_options){.size = sizeof(l1_write_options), .flags = flags, .ttl_ms = ttl_ms};
