@@ -336,7 +336,7 @@ typedef struct l1_source_stats {
 
     uint64_t gathered_sums; /* counters with increments that wait in this process now */
     uint64_t lost_sums;     /* of l1_source_increment_later: refused for good, or in doubt */
-    uint64_t filter_gaps;   /* passed because Redis lacks their part of the filter: rebuild it */
+    uint64_t filter_gaps;   /* checks for which Redis lacked a part of the filter: rebuild it */
 } l1_source_stats;
 
 #define L1_SOURCE_STATS_INIT L1_SIZED_(l1_source_stats)

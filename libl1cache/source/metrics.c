@@ -74,7 +74,7 @@ static const struct metric source_metrics[] = {
     SOURCE_COUNTER(stale_serves, "Answers that were marked stale."),
     SOURCE_COUNTER(refusals, "Loads refused by a limit or the breaker."),
     SOURCE_COUNTER(filtered, "Reads that the filter turned away."),
-    SOURCE_COUNTER(filter_gaps, "Keys that passed because Redis lacks their part of the filter."),
+    SOURCE_COUNTER(filter_gaps, "Checks for which Redis lacked a part of the filter."),
     SOURCE_COUNTER(writes, "Puts, deletes and increments that succeeded."),
     SOURCE_COUNTER(cache_write_failures, "Writes that the cache could not follow."),
     SOURCE_COUNTER(stores, "Writes given to the store callback."),

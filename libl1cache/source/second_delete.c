@@ -87,10 +87,12 @@ static void carry_out(l1_source *source, enum target target, const l1_bytes *nam
     l1_status status = group_invalidate(source, target, names[0], deadline);
     if (status != L1_OK)
         source_warn(source, "the second delete of a prefix or tag failed");
-    if (status_is_outage(status) && !stopping) {
-        latch_wait(&source->closing, clock_now() + OUTAGE_REVIEW_INTERVAL);
-        second_deletes_add(source, target, names, 1);
-    }
+    if (!status_is_outage(status) || stopping)
+        return;
+    pthread_mutex_lock(&source->lock);
+    add(source, target, names[0],
+        clock_now() + max_u64(source->origin_lag, OUTAGE_REVIEW_INTERVAL));
+    pthread_mutex_unlock(&source->lock);
 }
 
 /* Only this thread removes any, so their bytes stay valid without the lock. */
