@@ -51,8 +51,7 @@ static void open_as_user(fixture *t, const char *rule)
 {
     client_run(t->other, "ACL SETUSER app on >secret ~row:* -@all +hello +client +ping +get +pttl "
                          "+set +del +eval +pexpire");
-    client_run(t->other,
-               "ACL SETUSER app +time +strlen +getrange +setrange +bitop %s", rule);
+    client_run(t->other, "ACL SETUSER app +time +strlen +getrange +setrange +bitop %s", rule);
     use_prefix(t, "row:");
     t->options.url = login_url(t, "app:secret");
     open_source(t);
