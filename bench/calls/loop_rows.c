@@ -173,7 +173,7 @@ const struct row loop_rows[] = {
     {"l1_loop_source_delete_from_origin", delete_from_origin, "DEL key =1", 0, IN_REDIS, EACH_BATCH,
      PLAIN_SOURCE, .then = IS_GONE},
     {"l1_loop_source_increment", increment, "INCR key", 0, IN_L1, EACH_BATCH, COUNTERS_BEHIND,
-     .data = NOTHING, .is_remote = true},
+     .data = NOTHING, .is_remote = true, .prepare = increment},
     {"l1_loop_source_invalidate", invalidate, "DEL keys", BATCHES, IN_REDIS, EACH_BATCH,
      PLAIN_SOURCE, .then = IS_GONE},
     {"l1_loop_open", open_and_close, NULL, 0, NOWHERE, .with = "l1_loop_close"},

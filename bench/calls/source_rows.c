@@ -118,9 +118,11 @@ static void delete_from_origin(const struct use *use)
 
 static void increment(const struct use *use)
 {
-    int64_t total = 0;
-    row_expect(l1_source_increment(use->source, *use->keys, 1, &total), L1_OK);
-    row_require(total > 0, "a total");
+    for (size_t i = 0; i < use->count; i++) {
+        int64_t total = 0;
+        row_expect(l1_source_increment(use->source, use->keys[i], 1, &total), L1_OK);
+        row_require(total > 0, "a total");
+    }
 }
 
 static void increment_later(const struct use *use)
@@ -276,8 +278,10 @@ const struct row source_rows[] = {
      .then = IS_GONE},
     {"l1_source_put/behind", put, SET_WITH_TTL, ANY, NOWHERE, .origin = WRITE_BEHIND,
      .then = IS_STORED},
-    {"l1_source_increment", increment, "INCR key", KEYS | THREADS | SERVERS,
-     .origin = COUNTERS_BEHIND, .data = NOTHING, .is_remote = true},
+    {"l1_source_increment/first", increment, "INCR key =1", SERVERS, NOWHERE,
+     .origin = COUNTERS_BEHIND, .data = NOTHING},
+    {"l1_source_increment/again", increment, "INCR key", KEYS | THREADS | SERVERS,
+     .origin = COUNTERS_BEHIND, .data = NOTHING, .is_remote = true, .prepare = increment},
     {"l1_source_increment_later", increment_later, "INCR key", KEYS | THREADS,
      .origin = COUNTERS_BEHIND, .data = NOTHING},
     {"l1_source_flush", flush, MGET, ANY_BATCH, IN_REDIS, ONE_BATCH, HELD_BEHIND, .prepare = put},
