@@ -14,6 +14,8 @@
 
 enum {
     BUDGET = 1 << 30,
+    REST_NS_PER_ENTRY = 100,
+    RESTING_CPU_MS = 50,
     MOST_SAMPLED = 1 << 21,
     SCATTER = 7368787 /* a prime */
 };
@@ -91,6 +93,16 @@ void stage_reset(const struct use *use, enum data data, bool stored)
     row_expect(l1_sync(use->cache), L1_OK);
 }
 
+/* The I/O thread may still be resizing the index, which slows hits for as long as it lasts. */
+static void await_rest(size_t entries)
+{
+    for (uint64_t busy_ns = UINT64_MAX; busy_ns > RESTING_CPU_MS * NS_PER_MILLISECOND;) {
+        uint64_t before = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+        sleep_until(now_ns() + entries * REST_NS_PER_ENTRY);
+        busy_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before;
+    }
+}
+
 /* Hits go to a sample that is scattered over all of them, and is read from its own copy. */
 static void fill(struct stage *stage)
 {
@@ -101,6 +113,7 @@ static void fill(struct stage *stage)
     uint64_t began = now_ns();
     cache_fill(stage->common.cache, &all);
     stage->fill_ns = (double)(now_ns() - began) / (double)all.count;
+    await_rest(all.count);
 
     sample->count = MIN(all.count, MOST_SAMPLED);
     sample->numbers = must_allocate(sample->count, sizeof *sample->numbers);
