@@ -14,11 +14,10 @@
 static void run_into_trouble(fixture *t)
 {
     use_mock(t);
-    use_proxy(t);
-    mock_reply_once(t->mock, "HELLO", "-WRONGPASS no\r\n");
-    mock_reply_once(t->mock, "HELLO", "-WRONGPASS no\r\n");
+    mock_reply(t->mock, "HELLO", "-WRONGPASS no\r\n");
     assert_status(try_open(t), L1_ERR_AUTH);
-    WAIT_UNTIL(try_open(t) == L1_OK);
+    use_mock(t);
+    open_through_proxy(t);
 
     mock_reply_once(t->mock, "GET", "-WRONGTYPE no\r\n");
     assert_get(t->cache, "k", "L1_ERR_SERVER");

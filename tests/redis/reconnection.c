@@ -100,7 +100,8 @@ CASE(a_write_is_never_sent_twice)
     proxy_release(t->proxy, COMMAND_REPLIES);
     assert_outcome(write, UNAVAILABLE);
 
-    assert_ok(set_text(t->cache, "next", "v"));
+    /* In a cluster, another shard's connection may not have been found dead yet. */
+    WAIT_UNTIL(set_text(t->cache, "next", "v") == L1_OK);
     assert_int_equal(proxy_count_seen(t->proxy, ALL_LANES, "once"), 1);
 }
 
