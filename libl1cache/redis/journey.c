@@ -110,7 +110,9 @@ static bool is_detour(struct leg *leg, const struct reply_part *reply)
         redirected || says_later(reply, deployment, journey->request->type->may_be_script);
     if (!is_one || journey->detour != DETOUR_NONE)
         return is_one;
-    journey->detour = DETOUR_LATER;
+    /* In a moving slot, Valkey refuses a transaction that finds only one of its two keys. */
+    bool is_split = leg->framing == FRAMING_TRANSACTION && refusal_is(reply, "TRYAGAIN");
+    journey->detour = is_split ? DETOUR_NEXT_STEP : DETOUR_LATER;
     if (redirected) {
         journey->detour = redirection.is_move ? DETOUR_MOVED : DETOUR_ASK;
         journey->slot = redirection.slot;
