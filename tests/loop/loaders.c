@@ -74,8 +74,11 @@ CASE_ON(ON_PLAIN, loads_need_no_thread_each_and_keep_to_the_sources_limit)
     assert_int_equal(begun.count, 100);
     for (size_t i = 0; i < COUNT_OF(reads); i++)
         finish(await_load(loop, i), begun.keys[i]);
-    for (size_t i = 0; i < COUNT_OF(reads); i++)
-        assert_answer(reads[i], formatted("k%zu", i));
+    for (size_t i = 0; i < COUNT_OF(reads); i++) {
+        /* First, since the callbacks that it runs reuse the buffers of formatted(). */
+        const char *outcome = await_answer(reads[i]);
+        assert_string_equal(outcome, formatted("k%zu", i));
+    }
 }
 
 static void deny_at_once(void *context, l1_bytes key, l1_load *load)
