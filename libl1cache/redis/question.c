@@ -106,9 +106,11 @@ l1_status question_answer(struct question *question, struct view *view, struct e
     const char *doubt = strstr(cause, WRITE_IS_IN_DOUBT);
     if (doubt != NULL)
         return error_format(error, request->status, "%.*s", (int)(doubt - cause), cause);
-    if (request->status == L1_ERR_UNAVAILABLE && request->replies < request->commands)
-        return error_format(error, request->status, "lost the connection to %s: %s", witness.text,
-                            cause);
+    /* It times out only by being left over from a connection that was lost. */
+    if (request->status == L1_ERR_TIMEOUT ||
+        (request->status == L1_ERR_UNAVAILABLE && request->replies < request->commands))
+        return error_format(error, L1_ERR_UNAVAILABLE, "lost the connection to %s: %s",
+                            witness.text, cause);
     if (request->status < 0)
         return error_format(error, request->status, "%s", cause);
     if (question->view.primary_count == 0)
