@@ -4,7 +4,6 @@
 
 #include "source/intent.h"
 
-/* `total` is for a counter, and may be NULL. */
 l1_status write_behind(const struct put *put);
 
 #endif
